@@ -1,0 +1,3 @@
+module github.com/offstage-dev/offstage
+
+go 1.26.0
