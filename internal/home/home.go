@@ -27,7 +27,7 @@ type folders struct {
 }
 
 // Locate finds the places of the broker on pipe, and creates nothing. An empty
-// pipe means $OFFSTAGE_PIPE, or else the user's default one.
+// pipe means $OFFSTAGE_PIPE, then config.toml's, then the user's default one.
 func Locate(pipe string) (Paths, error) {
 	user, err := userFolders()
 	if err != nil {
@@ -42,7 +42,10 @@ func Locate(pipe string) (Paths, error) {
 		user:    user,
 	}
 	usual := defaultPipe(user)
-	if p.Pipe, err = fullPipe(user, cmp.Or(pipe, os.Getenv("OFFSTAGE_PIPE"), usual)); err != nil {
+	if pipe = cmp.Or(pipe, os.Getenv("OFFSTAGE_PIPE")); pipe == "" {
+		pipe = cmp.Or(p.configuredPipe(), usual)
+	}
+	if p.Pipe, err = fullPipe(user, pipe); err != nil {
 		return Paths{}, err
 	}
 	if p.Pipe != usual {

@@ -1,0 +1,86 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/offstage-dev/offstage/internal/lease"
+	"github.com/offstage-dev/offstage/internal/proc"
+	"github.com/offstage-dev/offstage/internal/shim"
+)
+
+// watch takes over a process's handle, and reports its exit to the machine.
+func (b *Broker) watch(p *proc.Process) {
+	id := lease.Process(p.ID())
+	if b.processes[id] != nil {
+		_ = p.Close()
+		return
+	}
+	b.processes[id] = p
+	go func() {
+		if p.Wait() == nil {
+			b.do(func() { b.exited(id) })
+		}
+	}()
+}
+
+func (b *Broker) unwatch(id lease.Process) {
+	if p := b.processes[id]; p != nil {
+		delete(b.processes, id)
+		_ = p.Close()
+	}
+}
+
+func (b *Broker) exited(id lease.Process) {
+	b.unwatch(id)
+	b.step(lease.Exited{Process: id})
+}
+
+// noticeExits is for a client that has seen a holder end, and must not get ahead of our watcher.
+func (b *Broker) noticeExits(id lease.ID) {
+	for _, h := range b.machine.HoldsOf(id) {
+		if p := b.processes[h.Process]; p != nil && p.Exited() {
+			b.exited(h.Process)
+		}
+	}
+}
+
+// rewatch watches those of the stored leases' holders that still run.
+func (b *Broker) rewatch(leases []lease.Record) (alive []lease.Process, err error) {
+	for _, l := range leases {
+		for _, h := range l.Holds {
+			p, err := proc.Reopen(proc.ID(h.Process))
+			if errors.Is(err, proc.ErrGone) {
+				continue
+			} else if err != nil {
+				// To call it gone would give its slot and ports to somebody else.
+				return nil, fmt.Errorf("cannot watch process %d, which holds lease %d: %w", h.PID, l.ID, err)
+			}
+			b.watch(p)
+			alive = append(alive, h.Process)
+		}
+	}
+	return alive, nil
+}
+
+func (b *Broker) endTree(id lease.Process) {
+	p := b.processes[id]
+	if p == nil {
+		return
+	}
+	b.workers.Go(func() {
+		if err := shim.End(p); err != nil && !p.Exited() {
+			b.log.Printf("cannot end the command under process %d: %v", id.PID, err)
+		}
+	})
+}
+
+func (b *Broker) keep(e lease.Keep) {
+	holders := make([]proc.ID, len(e.Holders))
+	for i, h := range e.Holders {
+		holders[i] = proc.ID(h)
+	}
+	if e.Desktop != "" {
+		b.desktops.Keep(e.Desktop, holders, e.Until)
+	}
+}

@@ -1,0 +1,48 @@
+package broker
+
+import (
+	"slices"
+
+	"github.com/offstage-dev/offstage/internal/lease"
+	"github.com/offstage-dev/offstage/protocol"
+)
+
+// watchBacklog is how many events a watcher may fall behind before it misses some.
+const watchBacklog = 4096
+
+// Watcher is a feed of events.
+type Watcher struct {
+	// Events is never closed. What it holds at Close can still be read.
+	Events <-chan protocol.Event
+
+	b      *Broker
+	events chan<- protocol.Event
+	own    *Session // nil to see everything
+}
+
+// Watch begins a feed of every event, or if own is given, of that session's and the broker's.
+func (b *Broker) Watch(own *Session) *Watcher {
+	backlog := watchBacklog
+	if own != nil {
+		backlog = 64 // every run has one
+	}
+	events := make(chan protocol.Event, backlog)
+	w := &Watcher{Events: events, b: b, events: events, own: own}
+	b.doAndWait(func() { b.watchers[w] = true })
+	return w
+}
+
+// Close ends the feed.
+func (w *Watcher) Close() { w.b.do(func() { delete(w.b.watchers, w) }) }
+
+func (b *Broker) notify(n lease.Notice) {
+	b.log.Printf("%s", n.Event.Message)
+	for w := range b.watchers {
+		if w.own == nil || n.Event.Event == protocol.EventStopping || slices.Contains(n.Audience, w.own.id) {
+			select {
+			case w.events <- n.Event:
+			default:
+			}
+		}
+	}
+}

@@ -1,0 +1,53 @@
+package config
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+
+	"github.com/offstage-dev/offstage/internal/home"
+	"github.com/offstage-dev/offstage/internal/proc"
+)
+
+// remembered lets whoever brings a crashed broker back give it the settings it had.
+type remembered struct {
+	Boot string `json:"boot"`
+	Given
+}
+
+func rememberedPath(paths home.Paths) string { return filepath.Join(paths.Runtime, "settings.json") }
+
+// Remember records what a broker was given, until Forget or the next boot.
+func Remember(paths home.Paths, given Given) error {
+	text, err := json.Marshal(remembered{Boot: thisBoot(), Given: given})
+	if err != nil {
+		return err
+	}
+	draft := rememberedPath(paths) + ".new"
+	if err := os.WriteFile(draft, text, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(draft, rememberedPath(paths))
+}
+
+// Recall returns what the last broker was given, unless it was stopped for good.
+func Recall(paths home.Paths) (Given, bool) {
+	var r remembered
+	text, err := os.ReadFile(rememberedPath(paths))
+	if err != nil || json.Unmarshal(text, &r) != nil || r.Boot != thisBoot() {
+		return Given{}, false
+	}
+	return r.Given, true
+}
+
+// Forget undoes Remember.
+func Forget(paths home.Paths) { _ = os.Remove(rememberedPath(paths)) }
+
+func thisBoot() string {
+	self, err := proc.Open(os.Getpid())
+	if err != nil {
+		return ""
+	}
+	defer self.Close()
+	return self.ID().Boot
+}

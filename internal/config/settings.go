@@ -1,0 +1,154 @@
+// Package config reads the broker's settings. A flag beats its variable, which beats config.toml.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/offstage-dev/offstage/internal/home"
+	"github.com/offstage-dev/offstage/internal/lease"
+)
+
+// Settings are all that a broker is told.
+type Settings struct {
+	Paths home.Paths
+	Rules lease.Config
+	Log   string // "" for none
+
+	XvfbPath string
+}
+
+// Ports spells the range of ports as status does.
+func (s Settings) Ports() string {
+	if s.Rules.FirstPort == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d-%d", s.Rules.FirstPort, s.Rules.LastPort)
+}
+
+// setting is one row of the table from which flags, variables, keys and help all come.
+type setting struct {
+	name  string // --name, OFFSTAGE_NAME, and name in config.toml
+	value string // how help shows its value
+	usual string
+	help  string
+	set   func(s *Settings, value string) error
+	// resolve makes a value mean the same from any working folder.
+	resolve func(dir, value string) string
+	// many lets it be repeated, and be a list in config.toml.
+	many bool
+}
+
+var settings = []setting{
+	{name: "pipe", value: "NAME", help: "the socket or pipe to serve: a name, or a full path",
+		set: func(*Settings, string) error { return nil }}, // home.Locate has read it
+	{name: "prefix", value: "TEXT", usual: usualPrefix, help: "desktops are named TEXT1, TEXT2 and so on",
+		set: func(s *Settings, v string) error {
+			if s.Rules.Prefix = v; v == "" || strings.Contains(v, `\`) {
+				return errors.New("it must not be empty or have a backslash")
+			}
+			return nil
+		}},
+	{name: "max", value: "N", usual: "32", help: "the most slots, and so desktops, up to 256",
+		set: func(s *Settings, v string) error { return number(&s.Rules.Max, v, 1, 256) }},
+	{name: "ports", value: "A-B", usual: usualPorts, help: "the ports to lease, or none", set: setPorts},
+	{name: "log", value: "FILE", help: "the log, or none", resolve: unlessNone(absolute),
+		set: func(s *Settings, v string) error {
+			if s.Log = v; v == "none" {
+				s.Log = ""
+			}
+			return nil
+		}},
+	{name: "spares", value: "N", usual: "1", help: "clean desktops, and throwaway browsers, to keep ready",
+		set: func(s *Settings, v string) error { return number(&s.Rules.Spares, v, 0, 256) }},
+	{name: "xvfb-path", value: "FILE", help: "the X server, if not Xvfb on PATH", resolve: program,
+		set: func(s *Settings, v string) error { s.XvfbPath = v; return nil }},
+}
+
+func (o setting) variable() string {
+	return "OFFSTAGE_" + strings.ToUpper(strings.ReplaceAll(o.name, "-", "_"))
+}
+
+func find(name string) (setting, bool) {
+	for _, o := range settings {
+		if o.name == name {
+			return o, true
+		}
+	}
+	return setting{}, false
+}
+
+// Help lists the settings, a line each.
+func Help() string {
+	var b strings.Builder
+	for _, o := range settings {
+		fmt.Fprintf(&b, "  %-27s %s", "--"+o.name+" "+o.value, o.help)
+		if o.usual != "" {
+			fmt.Fprintf(&b, " (default %s)", o.usual)
+		}
+		b.WriteByte('\n')
+	}
+	return b.String()
+}
+
+var digits = regexp.MustCompile(`^[0-9]{1,6}$`)
+
+func number(into *int, v string, least, most int) error {
+	n, _ := strconv.Atoi(v)
+	if !digits.MatchString(v) || n < least || n > most {
+		return fmt.Errorf("it must be a whole number from %d to %d", least, most)
+	}
+	*into = n
+	return nil
+}
+
+func duration(into *time.Duration, v string) error {
+	d, err := time.ParseDuration(v)
+	if err != nil || d <= 0 {
+		return errors.New("it must be a length of time with its unit, such as 500ms, 90s or 10m")
+	}
+	*into = d
+	return nil
+}
+
+func setPorts(s *Settings, v string) error {
+	r := &s.Rules
+	if v == "none" {
+		r.FirstPort, r.LastPort = 0, 0
+		return nil
+	}
+	first, last, _ := strings.Cut(v, "-")
+	if number(&r.FirstPort, first, 1024, 65535) != nil || number(&r.LastPort, last, r.FirstPort, 65535) != nil {
+		return errors.New("it must be none, or A-B with 1024 <= A <= B <= 65535")
+	}
+	return nil
+}
+
+func absolute(dir, path string) string {
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
+// program leaves a bare name to be found on PATH.
+func program(dir, path string) string {
+	if filepath.Base(path) == path {
+		return path
+	}
+	return absolute(dir, path)
+}
+
+func unlessNone(resolve func(dir, value string) string) func(dir, value string) string {
+	return func(dir, value string) string {
+		if value == "none" {
+			return value
+		}
+		return resolve(dir, value)
+	}
+}

@@ -1,0 +1,112 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"strings"
+
+	"github.com/offstage-dev/offstage/internal/home"
+)
+
+// Values are settings from one source, by name.
+type Values map[string][]string
+
+// IsFlag says whether arg is a setting's flag.
+func IsFlag(arg string) bool {
+	name, dashed := strings.CutPrefix(arg, "--")
+	_, known := find(name)
+	return dashed && known
+}
+
+// AddFlag checks and adds a value for a flag that IsFlag accepts.
+func (vs Values) AddFlag(flag, value string) error {
+	o, _ := find(strings.TrimPrefix(flag, "--"))
+	if err := o.set(&Settings{}, value); err != nil {
+		return fmt.Errorf("%s %q: %w", flag, value, err)
+	}
+	vs.add(o, workingDir(), value)
+	return nil
+}
+
+func (vs Values) add(o setting, dir, value string) {
+	if o.resolve != nil {
+		value = o.resolve(dir, value)
+	}
+	if !o.many {
+		delete(vs, o.name)
+	}
+	vs[o.name] = append(vs[o.name], value)
+}
+
+// Pipe returns the value of the pipe setting, or "".
+func (vs Values) Pipe() string { return strings.Join(vs["pipe"], "") }
+
+func workingDir() string {
+	dir, _ := os.Getwd()
+	return dir
+}
+
+// Given is what a broker was told other than by config.toml.
+type Given struct {
+	Flags     Values `json:"flags"`
+	Variables Values `json:"variables"`
+}
+
+// WithVariables pairs flags with the settings in this process's environment.
+func WithVariables(flags Values) (Given, error) {
+	given := Given{Flags: flags, Variables: Values{}}
+	for _, o := range settings {
+		value := os.Getenv(o.variable())
+		if value == "" {
+			continue
+		}
+		values := []string{value}
+		if o.many {
+			values = strings.Fields(value)
+		}
+		for _, value := range values {
+			if err := o.set(&Settings{}, value); err != nil && flags[o.name] == nil {
+				return given, fmt.Errorf("%s=%q: %w", o.variable(), value, err)
+			}
+			given.Variables.add(o, workingDir(), value)
+		}
+	}
+	return given, nil
+}
+
+// Over returns g's values, and under's where g has none.
+func (g Given) Over(under Given) Given {
+	return Given{Flags: overlay(under.Flags, g.Flags), Variables: overlay(under.Variables, g.Variables)}
+}
+
+// overlay lets later layers beat earlier ones.
+func overlay(layers ...Values) Values {
+	all := Values{}
+	for _, layer := range layers {
+		maps.Copy(all, layer)
+	}
+	return all
+}
+
+// Load adds config.toml and the defaults to what was given.
+func Load(paths home.Paths, given Given) (Settings, error) {
+	file, err := readFile(paths)
+	if err != nil {
+		return Settings{}, err
+	}
+	s := Settings{Paths: paths, Log: paths.Log}
+	all := overlay(file, given.Variables, given.Flags)
+	for _, o := range settings {
+		values, ok := all[o.name]
+		if !ok && o.usual != "" {
+			values = []string{o.usual}
+		}
+		for _, value := range values {
+			if err := o.set(&s, value); err != nil {
+				return s, fmt.Errorf("--%s %q: %w", o.name, value, err)
+			}
+		}
+	}
+	return s, nil
+}

@@ -1,0 +1,107 @@
+package lease
+
+import (
+	"slices"
+	"time"
+
+	"github.com/offstage-dev/offstage/protocol"
+)
+
+func (e Restore) apply(m *Machine) {
+	m.leaseIDs.restore(e.Counters)
+	m.surfaceIDs.restore(e.Counters)
+	m.lastCDPPort = int(e.Counters[counterCDPPort])
+	for _, record := range e.Surfaces {
+		m.surfaces = append(m.surfaces, &surface{SurfaceRecord: record})
+	}
+	for _, record := range e.Leases {
+		m.restoreLease(record, e.Alive)
+	}
+	for _, found := range e.Desktops {
+		m.restoreDesktop(found)
+	}
+	for _, s := range m.surfaces {
+		m.restoreSurface(s)
+	}
+	for _, l := range inOrder(m.leases) {
+		switch {
+		case l.Revoked != "":
+			m.endTrees(l)
+		case l.Surface != "" && l.surface == nil:
+			m.revoke(l, ReasonSurfaceFailed, "its browser has gone")
+		}
+	}
+	m.beginSweep()
+}
+
+func (m *Machine) restoreLease(record Record, alive []Process) {
+	l := &lease{Record: record, live: true, stored: true, opening: true}
+	l.Holds, l.Expires = nil, time.Time{}
+	for _, h := range record.Holds {
+		if slices.Contains(alive, h.Process) {
+			m.addHold(l, h)
+		}
+	}
+	if record.Expires.After(m.now) {
+		m.expireAt(l, m.now.Add(record.Expires.Sub(m.now))) // back onto the monotonic clock
+	}
+	if !l.kept() {
+		m.alarms.clear(&l.expiry)
+		for _, h := range l.Holds {
+			m.dropHold(l, h.Process)
+		}
+		m.write(DropLease{Lease: l.ID})
+		return
+	}
+
+	m.leases[l.ID] = l
+	for _, port := range l.Ports {
+		m.ports[port] = true
+	}
+	if l.Slot != 0 {
+		s := m.slotAt(l.Slot)
+		if s.lease = l; l.Desktop == s.name {
+			s.state, s.shown, s.spec = used, true, Spec{Screen: DefaultScreen}
+		}
+	}
+	if l.Profile != "" {
+		m.holders[l.Profile] = l
+	}
+	if s := m.surface(l.Surface); s != nil && !s.stopping() {
+		s.lease, l.surface = l, s
+	}
+	if l.Key != "" && l.Revoked == "" {
+		m.keys[l.Key] = &asker{lease: l}
+	}
+	m.emit(Open{Lease: l.Record})
+	m.keepersChanged(l)
+	m.tell(l, protocol.EventGranted, "restored", "was restored with %s", l.parts())
+}
+
+func (m *Machine) restoreDesktop(found FoundDesktop) {
+	s := m.slotNamed(found.Name)
+	switch {
+	case s != nil && s.state == used:
+		s.spec = found.Spec
+	case s != nil:
+		s.shown = true
+		m.prepare(s, found.Spec)
+	case !slices.ContainsFunc(m.slots, func(s *slot) bool { return s.lease != nil && s.lease.Desktop == found.Name }):
+		m.emit(DropDesktop{Name: found.Name})
+	}
+}
+
+func (m *Machine) restoreSurface(s *surface) {
+	switch {
+	case s.lease != nil:
+	case s.stopping():
+		m.emit(StopSurface{Surface: s.SurfaceRecord})
+	case s.starting():
+		m.claim(s, ReasonReconcile) // how far it got is not known
+	case s.State == protocol.SurfaceLeased || s.CopyOf != "":
+		m.returnSurface(s, true)
+	default:
+		s.IdleSince = m.now.Add(min(0, s.IdleSince.Sub(m.now)))
+		m.awaitIdleTTL(s)
+	}
+}

@@ -1,0 +1,130 @@
+package lease
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/offstage-dev/offstage/protocol"
+)
+
+// maxBlockers bounds each waiter's blocked_by.
+const maxBlockers = 32
+
+// View is a copy of the machine's state, for status.
+type View struct {
+	// Status lacks what only the broker knows: itself, connections, windows and logs.
+	protocol.Status
+	// Unsettled marks the slots shown as free whose desktop has yet to be
+	// checked. One is dirty after all if it has windows.
+	Unsettled map[int]bool
+	// Logged marks the leases that have a log.
+	Logged map[int64]bool
+}
+
+// View describes the machine's state. It shares nothing that a later Step changes.
+func (m *Machine) View() View {
+	v := View{
+		Status: protocol.Status{
+			Slots: []protocol.Slot{}, Leases: []protocol.Lease{}, BrowserLeases: []protocol.Lease{},
+			Surfaces: []protocol.Surface{}, Waiters: []protocol.Waiter{},
+		},
+		Unsettled: map[int]bool{},
+		Logged:    map[int64]bool{},
+	}
+	for _, s := range m.slots {
+		if s.shown {
+			v.Slots = append(v.Slots, s.view())
+			v.Unsettled[s.number] = s.state == preparing && (s.lease == nil || !s.lease.live)
+		}
+	}
+	for _, l := range inOrder(m.leases) {
+		if !l.live {
+			continue
+		}
+		v.Logged[int64(l.ID)] = l.Log
+		if l.Slot != 0 {
+			v.Leases = append(v.Leases, l.view())
+		}
+		if l.Surface != "" || l.Profile != "" {
+			v.BrowserLeases = append(v.BrowserLeases, l.view())
+		}
+	}
+	for _, s := range m.surfaces {
+		v.Surfaces = append(v.Surfaces, s.view(m.cfg.IdleTTL))
+	}
+	short := m.scarcity()
+	for a := range m.queue.all() {
+		if !a.announced {
+			continue // it only sits out a start or a stop
+		}
+		v.Waiters = append(v.Waiters, a.view(short))
+		if a.slot {
+			v.Waiting++
+		}
+	}
+	return v
+}
+
+// HoldsOf returns the processes that keep a lease.
+func (m *Machine) HoldsOf(id ID) []Holder {
+	if l := m.leases[id]; l != nil {
+		return l.Holds
+	}
+	return nil
+}
+
+func (s *slot) view() protocol.Slot {
+	v := protocol.Slot{Slot: s.number, Desktop: s.name, State: protocol.SlotFree}
+	if s.lease != nil && s.lease.live {
+		v.State, v.Lease = protocol.SlotLeased, int64(s.lease.ID)
+	} else if s.state == dirty || s.state == clearing {
+		v.State = protocol.SlotDirty
+	}
+	return v
+}
+
+func (l *lease) view() protocol.Lease {
+	v := protocol.Lease{
+		Lease: int64(l.ID), Slot: l.Slot, Desktop: l.Desktop, Tag: l.Tag, Client: l.Client,
+		Connected: len(l.conns) > 0, Holds: []int{}, Taken: localTime(l.Taken), Ports: append([]int{}, l.Ports...),
+		Display: l.Env["DISPLAY"], Surface: string(l.Surface), Profile: l.Profile, Expires: localTime(l.Expires),
+	}
+	if len(l.Ports) > 0 {
+		v.Port = l.Ports[0]
+	}
+	for _, h := range l.Holds {
+		v.Holds = append(v.Holds, h.PID)
+	}
+	return v
+}
+
+func (s *surface) view(ttl time.Duration) protocol.Surface {
+	v := protocol.Surface{Surface: string(s.ID), State: s.State, Profile: s.Profile, Retained: s.Retained, Headless: s.Headless}
+	if s.lease != nil && s.lease.live {
+		v.Lease = int64(s.lease.ID)
+	} else if s.idle() && !s.Retained {
+		v.IdleStop = localTime(s.IdleSince.Add(ttl))
+	}
+	return v
+}
+
+func (a *asker) view(short scarcity) protocol.Waiter {
+	v := protocol.Waiter{
+		Tag: a.Tag, Priority: cmp.Or(a.Priority, protocol.Interactive), Client: a.Client, Profile: a.profile,
+		Lacks: []string{}, BlockedBy: []int64{},
+	}
+	for _, l := range short.lacks(a) {
+		v.Lacks = append(v.Lacks, l.what)
+		for _, holder := range l.holders[:min(len(l.holders), maxBlockers)] {
+			v.BlockedBy = append(v.BlockedBy, int64(holder.ID))
+		}
+	}
+	return v
+}
+
+func localTime(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.Local().Format(protocol.TimeLayout)
+}

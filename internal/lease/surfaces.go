@@ -1,0 +1,272 @@
+package lease
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/offstage-dev/offstage/protocol"
+)
+
+const (
+	firstStopRetry = 250 * time.Millisecond
+	lastStopRetry  = 30 * time.Second
+)
+
+// surface is a browser from before its launch until its stop is confirmed. It
+// takes up a place under the cap, and its profile, all that time.
+type surface struct {
+	SurfaceRecord
+	lease   *lease // starting or live
+	tending bool   // a check or a tidy is in flight
+	// alarm is the start's deadline, the idle deadline or the next try at a stop, by State.
+	alarm    alarm
+	failures int // stops that have failed
+	enders   []*ender
+}
+
+// ender is an EndSurface that awaits some stops.
+type ender struct {
+	ticket Ticket
+	left   int
+}
+
+func (s *surface) starting() bool { return s.State == protocol.SurfaceStarting }
+func (s *surface) stopping() bool { return s.State == protocol.SurfaceStopping }
+func (s *surface) usable() bool   { return !s.starting() && !s.tending }
+func (s *surface) idle() bool     { return s.State == protocol.SurfaceReady && s.lease == nil }
+
+// spare says whether s is a throwaway that nobody has used or been promised.
+func (s *surface) spare() bool {
+	return s.Profile == "" && s.CopyOf == "" && s.lease == nil && !s.stopping()
+}
+
+func (m *Machine) surface(id SurfaceID) *surface {
+	if i := slices.IndexFunc(m.surfaces, func(s *surface) bool { return s.ID == id }); i >= 0 {
+		return m.surfaces[i]
+	}
+	return nil
+}
+
+func (m *Machine) surfaceOf(profile string) *surface {
+	if i := slices.IndexFunc(m.surfaces, func(s *surface) bool { return s.Profile == profile }); i >= 0 && profile != "" {
+		return m.surfaces[i]
+	}
+	return nil
+}
+
+// move is the one path for a change of state: each is stored and announced.
+func (m *Machine) move(s *surface, state string) {
+	s.State = state
+	m.alarms.clear(&s.alarm)
+	m.write(PutSurface{Surface: s.SurfaceRecord})
+	m.tellOfSurface(s, state)
+}
+
+func (m *Machine) tellOfSurface(s *surface, state string) {
+	event := protocol.Event{Event: protocol.EventSurface, Surface: string(s.ID), Profile: s.Profile, State: state, Reason: s.Reason}
+	if s.Reason != "" {
+		state += ": " + s.Reason
+	}
+	m.announce(event, nil, "%s is %s", describe("browser "+string(s.ID), s.Profile), state)
+}
+
+func (m *Machine) launch(record SurfaceRecord) *surface {
+	record.ID = SurfaceID(fmt.Sprint("s", m.surfaceIDs.next(m)))
+	s := &surface{SurfaceRecord: record}
+	m.surfaces = append(m.surfaces, s)
+	if m.sweep.asked != nil {
+		m.sweep.asked[s.ID] = false
+	}
+	m.move(s, protocol.SurfaceStarting)
+	m.alarms.set(&s.alarm, m.now.Add(m.cfg.StartTimeout), func() {
+		m.fail(s, fmt.Errorf("the browser did not start within %s (--start-timeout)", m.cfg.StartTimeout))
+	})
+	m.emit(StartSurface{Surface: s.SurfaceRecord})
+	return s
+}
+
+func (m *Machine) takeSurface(l *lease, s *surface) {
+	if a := l.asker; s == nil {
+		s = m.launch(SurfaceRecord{Profile: a.profile, CopyOf: a.copyOf, Headless: a.headless})
+	} else if !s.starting() {
+		m.alarms.clear(&s.alarm)
+		if !s.tending { // a tidy that succeeds is as good as a check
+			s.tending = true
+			m.emit(CheckSurface{Surface: s.SurfaceRecord})
+		}
+	}
+	s.lease, l.surface, l.Surface = l, s, s.ID
+}
+
+func (m *Machine) handOutSurface(s *surface, n needs) {
+	s.Retained, s.IdleSince = s.Retained || n.retain, time.Time{}
+	m.move(s, protocol.SurfaceLeased)
+	m.noteDemand(n)
+}
+
+// returnSurface takes a surface from its lease. One that was never used can serve the next.
+func (m *Machine) returnSurface(s *surface, used bool) {
+	s.lease = nil
+	m.alarms.clear(&m.spares.pause)
+	switch {
+	case m.stopping:
+	case s.CopyOf != "", s.Profile == "" && used:
+		m.claim(s, ReasonReleased)
+	case used:
+		m.rest(s)
+		if !s.Retained {
+			s.tending = true
+			m.emit(TidySurface{Surface: s.SurfaceRecord})
+		}
+	case !s.starting():
+		m.awaitIdleTTL(s)
+	}
+}
+
+func (m *Machine) rest(s *surface) {
+	s.IdleSince = m.now
+	m.move(s, protocol.SurfaceReady)
+	m.awaitIdleTTL(s)
+}
+
+func (e SurfaceStarted) apply(m *Machine) {
+	s := m.surface(e.Surface)
+	switch {
+	case s == nil || !s.starting():
+	case e.Err != nil:
+		m.fail(s, e.Err)
+	default:
+		s.Handle = e.Handle
+		m.rest(s)
+		m.advance(s.lease)
+	}
+}
+
+func (e SurfaceTended) apply(m *Machine) {
+	s := m.surface(e.Surface)
+	if s == nil || s.stopping() || !s.tending {
+		return
+	}
+	if s.tending = false; e.Err != nil {
+		m.fail(s, e.Err)
+	} else {
+		m.advance(s.lease)
+	}
+}
+
+func (e SurfaceDied) apply(m *Machine) {
+	if s := m.surface(e.Surface); s != nil && !s.stopping() {
+		m.fail(s, e.Err)
+	}
+}
+
+// fail stops a surface that is unfit: what is left of it must go before its place is free.
+func (m *Machine) fail(s *surface, cause error) {
+	if s.lease == nil {
+		m.problem("browser %s failed: %v", s.ID, cause)
+		m.spares.lastAsked = [2]time.Time{} // or a broken browser would be started over and over
+	}
+	wasStarting := s.starting()
+	m.claim(s, ReasonSurfaceFailed)
+	m.evict(s, !wasStarting, ReasonSurfaceFailed, cause)
+}
+
+// evict takes a surface that is going from the lease that has it, if any. A
+// request that has yet to be granted gets one more try, if retry allows.
+func (m *Machine) evict(s *surface, retry bool, reason string, cause error) {
+	l := s.lease
+	if l == nil {
+		return
+	}
+	s.lease, l.surface = nil, nil
+	switch {
+	case l.live:
+		m.revoke(l, reason, fmt.Sprintf("its browser has gone: %v", cause))
+	case retry && !l.asker.retried:
+		l.asker.retried = true
+		m.requeue(l.asker)
+	default:
+		m.refuse(l.asker, refusal(protocol.StartFailed, cause))
+	}
+}
+
+// claim begins every stop. From this step on, nobody can lease the surface.
+func (m *Machine) claim(s *surface, reason string) {
+	if !s.stopping() {
+		s.Reason = reason
+		m.move(s, protocol.SurfaceStopping)
+		m.emit(StopSurface{Surface: s.SurfaceRecord})
+	}
+}
+
+func (e SurfaceStopped) apply(m *Machine) {
+	s := m.surface(e.Surface)
+	if s == nil || !s.stopping() {
+		return
+	}
+	if e.Err == nil {
+		m.drop(s)
+		return
+	}
+	delay := min(firstStopRetry<<min(s.failures, 10), lastStopRetry)
+	s.failures++
+	m.problem("browser %s could not be stopped, next try in %s: %v", s.ID, delay, e.Err)
+	m.alarms.set(&s.alarm, m.now.Add(delay), func() { m.emit(StopSurface{Surface: s.SurfaceRecord}) })
+	for _, waiting := range s.enders {
+		if waiting.left > 0 {
+			waiting.left = 0
+			m.answer(protocol.Errorf(protocol.Unavailable, "browser %s could not be stopped yet: %v", s.ID, e.Err), waiting.ticket)
+		}
+	}
+	s.enders = nil
+}
+
+// drop forgets a surface that is known to be gone.
+func (m *Machine) drop(s *surface) {
+	m.alarms.clear(&s.alarm)
+	m.surfaces = slices.DeleteFunc(m.surfaces, func(other *surface) bool { return other == s })
+	m.write(DropSurface{Surface: s.SurfaceRecord, At: m.now})
+	m.tellOfSurface(s, "stopped")
+	for _, waiting := range s.enders {
+		if waiting.left--; waiting.left == 0 {
+			m.answer(nil, waiting.ticket)
+		}
+	}
+}
+
+func (e EndSurface) apply(m *Machine) {
+	waiting := &ender{ticket: e.Ticket}
+	for _, s := range m.surfaces {
+		if s.ID == e.Surface || e.Surface == "" && (s.spare() || s.idle() && !s.Retained) {
+			waiting.left++
+			s.enders = append(s.enders, waiting)
+			m.claim(s, ReasonOperator)
+			m.evict(s, false, ReasonOperator, fmt.Errorf("browser %s was stopped by request", s.ID))
+		}
+	}
+	if waiting.left == 0 && e.Surface != "" {
+		m.answer(protocol.Errorf(protocol.NoLease, "there is no browser %.40q", e.Surface), e.Ticket)
+		return
+	}
+	m.spares.lastAsked = [2]time.Time{} // whoever stops browsers wants no fresh ones in their place
+	if waiting.left == 0 {
+		m.answer(nil, e.Ticket)
+	}
+}
+
+// byReclaimOrder puts spares before profiles, then what is ready before what
+// is starting, then the least recently used first.
+func byReclaimOrder(a, b *surface) int {
+	rank := func(s *surface) (n int) {
+		if !s.spare() {
+			n += 2
+		}
+		if s.starting() {
+			n++
+		}
+		return n
+	}
+	return cmp.Or(rank(a)-rank(b), a.IdleSince.Compare(b.IdleSince))
+}

@@ -1,0 +1,141 @@
+// Package store keeps what must survive a broker's crash.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/pressly/goose/v3"
+
+	"github.com/offstage-dev/offstage/internal/lease"
+)
+
+// keptStops bounds the history of stops.
+const keptStops = 1000
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// Store is one broker's database.
+type Store struct{ db *sql.DB }
+
+func migrate(ctx context.Context, dialect goose.Dialect, db *sql.DB) error {
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(dialect, db, files)
+	if err != nil {
+		return err
+	}
+	current, newest, err := provider.GetVersions(ctx)
+	if err != nil {
+		return err
+	}
+	if current > newest {
+		return fmt.Errorf("it was written by a newer offstage (schema %d, and this one knows %d); upgrade", current, newest)
+	}
+	if current < newest {
+		_, err = provider.Up(ctx)
+	}
+	return err
+}
+
+// Close closes the database.
+func (s *Store) Close() error { return s.db.Close() }
+
+// Load returns all that is stored.
+func (s *Store) Load(ctx context.Context) (lease.Stored, error) {
+	stored := lease.Stored{Counters: map[string]int64{}}
+	err := errors.Join(
+		loadRecords(ctx, s, `SELECT record FROM leases ORDER BY id`, &stored.Leases),
+		loadRecords(ctx, s, `SELECT record FROM surfaces ORDER BY length(id), id`, &stored.Surfaces),
+		s.each(ctx, `SELECT name, value FROM counters`, func(rows *sql.Rows) error {
+			var name string
+			var value int64
+			err := rows.Scan(&name, &value)
+			stored.Counters[name] = value
+			return err
+		}),
+	)
+	return stored, err
+}
+
+func loadRecords[T any](ctx context.Context, s *Store, query string, into *[]T) error {
+	return s.each(ctx, query, func(rows *sql.Rows) error {
+		var text []byte
+		if err := rows.Scan(&text); err != nil {
+			return err
+		}
+		var record T
+		err := json.Unmarshal(text, &record)
+		*into = append(*into, record)
+		return err
+	})
+}
+
+func (s *Store) each(ctx context.Context, query string, scan func(*sql.Rows) error) error {
+	rows, err := s.db.QueryContext(ctx, query)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := scan(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// Commit stores all of the writes, or none.
+func (s *Store) Commit(ctx context.Context, writes []lease.Write) error {
+	tx, err := s.db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	for _, write := range writes {
+		if err := apply(ctx, tx, write); err != nil {
+			_ = tx.Rollback()
+			return err
+		}
+	}
+	return tx.Commit()
+}
+
+func apply(ctx context.Context, tx *sql.Tx, write lease.Write) (err error) {
+	exec := func(query string, args ...any) {
+		if err == nil {
+			_, err = tx.ExecContext(ctx, query, args...)
+		}
+	}
+	put := func(table string, id, record any) {
+		var text []byte
+		text, err = json.Marshal(record)
+		exec(`INSERT INTO `+table+` (id, record) VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET record = excluded.record`, id, string(text))
+	}
+	switch w := write.(type) {
+	case lease.PutLease:
+		put("leases", int64(w.Lease.ID), w.Lease)
+	case lease.DropLease:
+		exec(`DELETE FROM leases WHERE id = $1`, int64(w.Lease))
+	case lease.PutSurface:
+		put("surfaces", string(w.Surface.ID), w.Surface)
+	case lease.DropSurface:
+		exec(`DELETE FROM surfaces WHERE id = $1`, string(w.Surface.ID))
+		exec(`INSERT INTO stops (number, surface, reason, stopped_at) VALUES ((SELECT coalesce(max(number), 0) + 1 FROM stops), $1, $2, $3)`,
+			string(w.Surface.ID), w.Surface.Reason, w.At.UTC().Format(time.RFC3339Nano))
+		exec(`DELETE FROM stops WHERE number <= (SELECT max(number) FROM stops) - $1`, keptStops)
+	case lease.SetCounter:
+		exec(`INSERT INTO counters (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = excluded.value`, w.Name, w.Value)
+	default:
+		panic(fmt.Sprintf("bug: the store does not know %T", write))
+	}
+	return err
+}
