@@ -56,7 +56,9 @@ func (e Acquire) apply(m *Machine) {
 	case m.keys[e.Key] != nil:
 		m.repeat(m.keys[e.Key], e.Ticket, n)
 		return
-	case n.retain:
+	case m.cfg.Fixed && n.copyOf != "":
+		err = protocol.Errorf(protocol.Unsupported, "the static allocator has one browser, and cannot copy a profile")
+	case n.retain && !m.cfg.Fixed:
 		err = m.checkReserve(n.profile)
 	}
 	if err != nil {

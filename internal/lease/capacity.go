@@ -72,6 +72,11 @@ func (m *Machine) findBrowser(a *asker, p *browserSupply) (warm *surface, now bo
 	if a.Folder {
 		return nil, true
 	}
+	if m.cfg.Fixed {
+		if s := m.first(func(s *surface) bool { return s.lease == nil && !s.stopping() }); s != nil {
+			return s, true
+		}
+	}
 	if s := m.spareFor(a, p); s != nil {
 		return s, true
 	}
@@ -166,7 +171,7 @@ type spareBrowsers struct {
 }
 
 func (m *Machine) noteDemand(n needs) {
-	if n.profile == "" && n.copyOf == "" {
+	if n.profile == "" && n.copyOf == "" && !m.cfg.Fixed {
 		mode := 0
 		if n.headless {
 			mode = 1

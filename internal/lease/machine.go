@@ -39,6 +39,11 @@ type Config struct {
 	SweepInterval time.Duration
 	WaitTimeout   time.Duration // for a browser, unless the request has its own
 	StartTimeout  time.Duration
+	// Fixed says that there is one browser, and that it is not ours. It serves
+	// each request in turn, whatever the profile or mode, and is tidied between
+	// them. StopSurface comes only when it has failed, or at an operator's word,
+	// and must let go of it and leave it running.
+	Fixed bool
 }
 
 // Output is the work that one step leaves to its caller.
@@ -85,6 +90,9 @@ type Machine struct {
 
 // New returns an empty machine. Its first event should be Restore.
 func New(cfg Config) *Machine {
+	if cfg.Fixed {
+		cfg.Browsers = 1
+	}
 	m := &Machine{
 		cfg:        cfg,
 		leases:     map[ID]*lease{},

@@ -50,7 +50,7 @@ func (m *Machine) View() View {
 		}
 	}
 	for _, s := range m.surfaces {
-		v.Surfaces = append(v.Surfaces, s.view(m.cfg.IdleTTL))
+		v.Surfaces = append(v.Surfaces, m.viewSurface(s))
 	}
 	short := m.scarcity()
 	for a := range m.queue.all() {
@@ -98,12 +98,12 @@ func (l *lease) view() protocol.Lease {
 	return v
 }
 
-func (s *surface) view(ttl time.Duration) protocol.Surface {
+func (m *Machine) viewSurface(s *surface) protocol.Surface {
 	v := protocol.Surface{Surface: string(s.ID), State: s.State, Profile: s.Profile, Retained: s.Retained, Headless: s.Headless}
 	if s.lease != nil && s.lease.live {
 		v.Lease = int64(s.lease.ID)
-	} else if s.idle() && !s.Retained {
-		v.IdleStop = localTime(s.IdleSince.Add(ttl))
+	} else if m.lapses(s) {
+		v.IdleStop = localTime(s.IdleSince.Add(m.cfg.IdleTTL))
 	}
 	return v
 }

@@ -88,9 +88,12 @@ func (m *Machine) launch(record SurfaceRecord) *surface {
 }
 
 func (m *Machine) takeSurface(l *lease, s *surface) {
-	if a := l.asker; s == nil {
+	switch a := l.asker; {
+	case s == nil && m.cfg.Fixed:
+		s = m.launch(SurfaceRecord{})
+	case s == nil:
 		s = m.launch(SurfaceRecord{Profile: a.profile, CopyOf: a.copyOf, Headless: a.headless})
-	} else if !s.starting() {
+	case !s.starting():
 		m.alarms.clear(&s.alarm)
 		if !s.tending { // a tidy that succeeds is as good as a check
 			s.tending = true
@@ -101,7 +104,8 @@ func (m *Machine) takeSurface(l *lease, s *surface) {
 }
 
 func (m *Machine) handOutSurface(s *surface, n needs) {
-	s.Retained, s.IdleSince = s.Retained || n.retain, time.Time{}
+	// A fixed surface is everybody's, so retention spares it one tidy and no more.
+	s.Retained, s.IdleSince = n.retain || s.Retained && !m.cfg.Fixed, time.Time{}
 	m.move(s, protocol.SurfaceLeased)
 	m.noteDemand(n)
 }
@@ -112,18 +116,25 @@ func (m *Machine) returnSurface(s *surface, used bool) {
 	m.alarms.clear(&m.spares.pause)
 	switch {
 	case m.stopping:
-	case s.CopyOf != "", s.Profile == "" && used:
+	case s.CopyOf != "", s.Profile == "" && used && !m.cfg.Fixed:
 		m.claim(s, ReasonReleased)
 	case used:
 		m.rest(s)
-		if !s.Retained {
-			s.tending = true
-			m.emit(TidySurface{Surface: s.SurfaceRecord})
-		}
+		m.tidy(s)
 	case !s.starting():
 		m.awaitIdleTTL(s)
 	}
 }
+
+func (m *Machine) tidy(s *surface) {
+	if !s.Retained {
+		s.tending = true
+		m.emit(TidySurface{Surface: s.SurfaceRecord})
+	}
+}
+
+// lapses says whether s is to be stopped at the idle TTL, if nobody wants it by then.
+func (m *Machine) lapses(s *surface) bool { return s.idle() && !s.Retained && !m.cfg.Fixed }
 
 func (m *Machine) rest(s *surface) {
 	s.IdleSince = m.now
@@ -239,7 +250,7 @@ func (m *Machine) drop(s *surface) {
 func (e EndSurface) apply(m *Machine) {
 	waiting := &ender{ticket: e.Ticket}
 	for _, s := range m.surfaces {
-		if s.ID == e.Surface || e.Surface == "" && (s.spare() || s.idle() && !s.Retained) {
+		if s.ID == e.Surface || e.Surface == "" && !m.cfg.Fixed && (s.spare() || m.lapses(s)) {
 			waiting.left++
 			s.enders = append(s.enders, waiting)
 			m.claim(s, ReasonOperator)

@@ -32,7 +32,7 @@ func (m *Machine) planSweep() {
 }
 
 func (m *Machine) awaitIdleTTL(s *surface) {
-	if s.lease == nil && !s.Retained {
+	if m.lapses(s) {
 		m.alarms.set(&s.alarm, s.IdleSince.Add(m.cfg.IdleTTL), m.beginSweep)
 	}
 }
@@ -82,7 +82,7 @@ func (m *Machine) stopIdle() {
 		return
 	}
 	for _, s := range m.surfaces {
-		if s.idle() && !s.Retained && m.now.Sub(s.IdleSince) >= m.cfg.IdleTTL {
+		if m.lapses(s) && m.now.Sub(s.IdleSince) >= m.cfg.IdleTTL {
 			m.claim(s, ReasonIdleTTL)
 		}
 	}
