@@ -1,0 +1,50 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+LDFLAGS := -s -w -X github.com/offstage-dev/offstage/internal/version.stamp=$(VERSION)
+
+# All code is vetted and linted for each of these.
+SYSTEMS := linux
+
+# What `make test` runs, in this order. A new suite is a target, and a word here.
+SUITES := test-go
+
+# Narrow a run: make quick PKG=./e2e RUN=Scrub, or make bench RUN=idle.
+PKG ?= ./...
+RUN ?=
+
+.PHONY: build demo deps test test-go quick lint bench clean help
+.NOTPARALLEL:
+
+build: ## build offstage and offstaged into bin/
+	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/offstage ./cmd/offstaged
+
+demo: ## install what is missing, build, and run X programs side by side
+	@scripts/packages.sh demo
+	@$(MAKE) --no-print-directory build
+	@scripts/demo.sh
+
+deps: ## install the system packages that the tests need
+	@scripts/packages.sh demo test
+
+test: deps lint $(SUITES) ## install what is missing, lint, and run every test
+
+test-go: ## the Go tests, with the race detector
+	go test -race -timeout 15m -run '$(RUN)' $(PKG)
+
+quick: ## the Go tests without the race detector and the slowest few
+	go test -short -run '$(RUN)' $(PKG)
+
+lint: ## go vet and golangci-lint, for each system
+	@set -e; for os in $(SYSTEMS); do \
+		echo "lint: $$os"; \
+		CGO_ENABLED=0 GOOS=$$os go vet $(PKG); \
+		CGO_ENABLED=0 GOOS=$$os scripts/golangci-lint.sh run $(PKG); \
+	done
+
+bench: deps build ## measure offstage beside what it replaces
+	go run ./bench -bin bin '$(RUN)'
+
+clean: ## remove what was built or fetched
+	rm -rf bin dist .cache
+
+help: ## list these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
