@@ -17,9 +17,14 @@ import (
 const clearPatience = 10 * time.Second
 
 func (b *Broker) adoptDesktops() (adopted []lease.FoundDesktop, err error) {
+	var names []string
+	for n := 1; n <= b.opts.Rules.Max; n++ {
+		names = append(names, fmt.Sprint(b.opts.Rules.Prefix, n))
+	}
 	var found []desktop.Found
 	b.desktops, found, err = desktop.Open(desktop.Options{
 		Dir:      filepath.Join(b.opts.Paths.Runtime, "desktops"),
+		Names:    names,
 		XvfbPath: b.opts.XvfbPath,
 		Lost:     func(name string, cause error) { b.post(lease.DesktopLost{Name: name, Err: cause}) },
 	})

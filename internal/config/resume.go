@@ -3,7 +3,6 @@ package config
 import (
 	"encoding/json"
 	"os"
-	"path/filepath"
 
 	"github.com/offstage-dev/offstage/internal/home"
 	"github.com/offstage-dev/offstage/internal/proc"
@@ -15,25 +14,23 @@ type remembered struct {
 	Given
 }
 
-func rememberedPath(paths home.Paths) string { return filepath.Join(paths.Runtime, "settings.json") }
-
 // Remember records what a broker was given, until Forget or the next boot.
 func Remember(paths home.Paths, given Given) error {
 	text, err := json.Marshal(remembered{Boot: thisBoot(), Given: given})
 	if err != nil {
 		return err
 	}
-	draft := rememberedPath(paths) + ".new"
+	draft := paths.Resume() + ".new"
 	if err := os.WriteFile(draft, text, 0o600); err != nil {
 		return err
 	}
-	return os.Rename(draft, rememberedPath(paths))
+	return os.Rename(draft, paths.Resume())
 }
 
 // Recall returns what the last broker was given, unless it was stopped for good.
 func Recall(paths home.Paths) (Given, bool) {
 	var r remembered
-	text, err := os.ReadFile(rememberedPath(paths))
+	text, err := os.ReadFile(paths.Resume())
 	if err != nil || json.Unmarshal(text, &r) != nil || r.Boot != thisBoot() {
 		return Given{}, false
 	}
@@ -41,7 +38,7 @@ func Recall(paths home.Paths) (Given, bool) {
 }
 
 // Forget undoes Remember.
-func Forget(paths home.Paths) { _ = os.Remove(rememberedPath(paths)) }
+func Forget(paths home.Paths) { _ = os.Remove(paths.Resume()) }
 
 func thisBoot() string {
 	self, err := proc.Open(os.Getpid())

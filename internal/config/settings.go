@@ -66,6 +66,8 @@ var settings = []setting{
 		}},
 	{name: "spares", value: "N", usual: "1", help: "clean desktops, and throwaway browsers, to keep ready",
 		set: func(s *Settings, v string) error { return number(&s.Rules.Spares, v, 0, 256) }},
+	{name: "start-timeout", value: "TIME", usual: "2m", help: "how long a desktop or a browser may take to start",
+		set: func(s *Settings, v string) error { return duration(&s.Rules.StartTimeout, v) }},
 	{name: "xvfb-path", value: "FILE", help: "the X server, if not Xvfb on PATH", resolve: program,
 		set: func(s *Settings, v string) error { s.XvfbPath = v; return nil }},
 }

@@ -65,6 +65,9 @@ func userFolders() (folders, error) {
 	return folders{runtime: dir, state: dir, data: dir, config: dir}, err
 }
 
+// Resume is the file with a broker's settings. It stays unless that broker is stopped for good.
+func (p Paths) Resume() string { return filepath.Join(p.Runtime, "settings.json") }
+
 // Make creates the folders that a broker needs, for this user alone.
 func (p Paths) Make() error {
 	for _, dir := range []string{p.Runtime, p.State} {

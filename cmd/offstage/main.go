@@ -1,0 +1,17 @@
+// Command offstage runs programs out of your sight and out of each other's way.
+package main
+
+import (
+	"os"
+
+	"github.com/offstage-dev/offstage/internal/cli"
+	"github.com/offstage-dev/offstage/internal/proc"
+	"github.com/offstage-dev/offstage/internal/run"
+	"github.com/offstage-dev/offstage/internal/shim"
+)
+
+func main() {
+	shim.Main(run.Roles)
+	proc.Init()
+	os.Exit(cli.Main(os.Args[1:]))
+}

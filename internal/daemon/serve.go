@@ -1,0 +1,136 @@
+package daemon
+
+import (
+	"context"
+	"net"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime/debug"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/offstage-dev/offstage/internal/broker"
+	"github.com/offstage-dev/offstage/internal/config"
+	"github.com/offstage-dev/offstage/internal/ipc"
+	"github.com/offstage-dev/offstage/internal/logfile"
+	"github.com/offstage-dev/offstage/internal/server/pipe"
+	"github.com/offstage-dev/offstage/internal/store"
+	"github.com/offstage-dev/offstage/internal/version"
+	"github.com/offstage-dev/offstage/protocol"
+)
+
+// stopPatience is how long stop waits for commands and browsers to end.
+const stopPatience = 30 * time.Second
+
+func serve(ctx context.Context, inv invocation) error {
+	settings, given, err := inv.settings()
+	if err != nil {
+		return err
+	}
+	if err := inv.paths.Make(); err != nil {
+		return err
+	}
+	if err := leaveWorkingFolder(); err != nil {
+		return err
+	}
+	ctx, quit := signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt, syscall.SIGHUP)
+	defer quit()
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // stderr led to our starter, which has gone
+
+	claiming, cancel := context.WithTimeout(ctx, pipePatience-time.Second)
+	listener, release, err := ipc.Claim(claiming, inv.paths.Pipe, inv.paths.State)
+	cancel()
+	if err != nil {
+		return err
+	}
+	defer release()
+	defer listener.Close()
+
+	log := openLog(settings.Log)
+	defer log.Close()
+	if err := config.Remember(inv.paths, given); err != nil {
+		log.Printf("a broker that replaces this one may not get its settings: %v", err)
+	}
+	if err = run(ctx, settings, listener, log); err != nil {
+		log.Printf("cannot serve: %v", err)
+	}
+	return err
+}
+
+// leaveWorkingFolder keeps the broker from pinning a folder of its starter's.
+func leaveWorkingFolder() error {
+	exe, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	return os.Chdir(filepath.VolumeName(exe) + string(filepath.Separator))
+}
+
+func openLog(path string) *logfile.Log {
+	if path == "" {
+		return &logfile.Log{}
+	}
+	return logfile.Open(path)
+}
+
+// keepCrashes sends the report of a panic to a file, since nobody reads a broker's stderr.
+func keepCrashes(dir string) {
+	if file, err := os.OpenFile(filepath.Join(dir, "crash.log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600); err == nil {
+		_ = debug.SetCrashOutput(file, debug.CrashOptions{})
+		_ = file.Close()
+	}
+}
+
+// run wires a broker's parts together, and serves until ctx ends or a client ends it.
+func run(ctx context.Context, s config.Settings, listener net.Listener, log *logfile.Log) error {
+	keepCrashes(s.Paths.State)
+	info := protocol.BrokerInfo{
+		PID: os.Getpid(), Protocol: protocol.Version, Version: "1.0+offstage." + version.String(), Pipe: s.Paths.Pipe,
+		Prefix: s.Rules.Prefix, Max: s.Rules.Max, Ports: s.Ports(), Started: time.Now().Format(protocol.TimeLayout), Log: s.Log,
+	}
+	log.Printf("offstage %s is serving %s", version.String(), info.Pipe)
+	for _, warning := range s.Warnings() {
+		log.Printf("warning: %s", warning)
+		complain("warning: " + warning)
+	}
+	db, err := store.OpenSQLite(ctx, filepath.Join(s.Paths.State, "state.db"))
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	b, err := broker.Open(broker.Options{Rules: s.Rules, Paths: s.Paths, Store: db, Log: log, XvfbPath: s.XvfbPath, Info: info})
+	if err != nil {
+		return err
+	}
+
+	ctx, quit := context.WithCancel(ctx)
+	defer quit()
+	// Each closes the listener first, so that whoever comes next starts a new broker rather than meet this one.
+	server := &pipe.Server{Broker: b, Log: log}
+	server.Restart = func() {
+		_ = listener.Close()
+		quit()
+	}
+	server.Stop = sync.OnceFunc(func() {
+		_ = listener.Close()
+		stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopPatience)
+		defer cancel()
+		if err := b.Stop(stopping); err != nil {
+			log.Printf("not everything has ended, and the next broker will see to the rest: %v", err)
+		}
+		config.Forget(s.Paths)
+		quit()
+	})
+	closed := make(chan struct{})
+	context.AfterFunc(ctx, func() {
+		defer close(closed)
+		_ = listener.Close()
+		b.Close() // before the connections, so that their closing ends no lease and scrubs no desktop
+	})
+	server.Serve(ctx, listener)
+	<-closed
+	log.Printf("the broker has ended")
+	return nil
+}

@@ -1,0 +1,105 @@
+//go:build linux
+
+package x11
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/offstage-dev/offstage/internal/hint"
+	"github.com/offstage-dev/offstage/internal/proc"
+)
+
+// startSession makes what one lease alone may use, on a server that has just started or been reset.
+func (d *Desktop) startSession(order Order) (map[string]string, error) {
+	// A new name each time, or the last tenant would read the new cookie from its old XAUTHORITY.
+	_ = os.Remove(d.authFile())
+	d.sessions++
+	if err := os.WriteFile(d.authFile(), authority(strconv.Itoa(d.server.display.number), d.server.cookie), 0o600); err != nil {
+		return nil, err
+	}
+	env := map[string]string{
+		"DISPLAY":    d.server.display.name(),
+		"XAUTHORITY": d.authFile(),
+		// Toolkits try wayland-0 when this is merely unset.
+		"WAYLAND_DISPLAY":              "",
+		"XDG_SESSION_TYPE":             "x11",
+		"GDK_BACKEND":                  "x11",
+		"QT_QPA_PLATFORM":              "xcb",
+		"SDL_VIDEODRIVER":              "x11",
+		"MOZ_ENABLE_WAYLAND":           "0",
+		"ELECTRON_OZONE_PLATFORM_HINT": "x11",
+	}
+	bus, err := d.startBus(env)
+	if err != nil {
+		return nil, err
+	}
+	if env["DBUS_SESSION_BUS_ADDRESS"] = bus; order.WM {
+		err = d.startWM(env)
+	}
+	return env, err
+}
+
+func (d *Desktop) authFile() string { return filepath.Join(d.dir, fmt.Sprintf("%d.auth", d.sessions)) }
+
+func (d *Desktop) startBus(env map[string]string) (address string, err error) {
+	daemon, err := exec.LookPath("dbus-daemon")
+	if err != nil {
+		return "disabled:", nil //nolint:nilerr // most programs do without a bus, so long as they don't find the user's
+	}
+	said, say, err := os.Pipe()
+	if err != nil {
+		return "", err
+	}
+	defer said.Close()
+	// Abstract, as a path in our folder could be too long for a socket. The bus admits this user alone.
+	bus, output, err := d.tree.StartLogged(proc.Command{
+		Path: daemon, Env: proc.Environ(env), Tethered: true,
+		Args: []string{daemon, "--session", "--nofork", "--nopidfile", "--print-address=3", "--address=unix:abstract=offstage/bus/" + rand.Text()},
+	}, say)
+	_ = say.Close()
+	if err != nil {
+		return "", err
+	}
+	if address, err = bufio.NewReader(said).ReadString('\n'); err != nil {
+		return "", output.Explain(fmt.Sprintf("the session bus exited with status %d", bus.Wait()))
+	}
+	return strings.TrimSpace(address), nil
+}
+
+func (d *Desktop) startWM(env map[string]string) error {
+	openbox, err := hint.Find("openbox")
+	if err != nil {
+		return fmt.Errorf("a window manager was asked for, but %w", err)
+	}
+	v, err := d.server.connect(context.Background())
+	if err != nil {
+		return err
+	}
+	defer v.close()
+	wm, output, err := d.tree.StartLogged(proc.Command{
+		Path: openbox, Args: []string{openbox, "--sm-disable"}, Tethered: true,
+		// The same for every user, whatever their own Openbox is like.
+		Env: proc.Environ(env, map[string]string{"XDG_CONFIG_HOME": d.dir, "XDG_CACHE_HOME": d.dir}),
+	})
+	if err != nil {
+		return err
+	}
+	// It may have met the first window as it started. The second shows that it handles new ones.
+	for range 2 {
+		if err := v.awaitManaged(wm.Done()); errors.Is(err, errWMEnded) {
+			return output.Explain(fmt.Sprintf("the window manager exited with status %d", wm.Wait()))
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}

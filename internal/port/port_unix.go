@@ -1,0 +1,37 @@
+//go:build unix
+
+package port
+
+import (
+	"errors"
+	"os"
+	"syscall"
+)
+
+// free binds the dual-stack wildcard without SO_REUSEADDR, which any occupant
+// refuses. net.Listen overlooks one on ::1, or in TIME_WAIT.
+func free(port int) (bool, error) {
+	err := bind(syscall.AF_INET6, &syscall.SockaddrInet6{Port: port})
+	if errors.Is(err, syscall.EAFNOSUPPORT) || errors.Is(err, syscall.EADDRNOTAVAIL) { // a host without IPv6
+		err = bind(syscall.AF_INET, &syscall.SockaddrInet4{Port: port})
+	}
+	if errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, syscall.EACCES) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func bind(family int, address syscall.Sockaddr) error {
+	// A child forked meanwhile would keep the port bound until it has exec'd.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fd, err := syscall.Socket(family, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return os.NewSyscallError("socket", err)
+	}
+	defer syscall.Close(fd)
+	if family == syscall.AF_INET6 {
+		_ = syscall.SetsockoptInt(fd, syscall.IPPROTO_IPV6, syscall.IPV6_V6ONLY, 0)
+	}
+	return os.NewSyscallError("bind", syscall.Bind(fd, address))
+}

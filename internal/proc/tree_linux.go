@@ -1,0 +1,63 @@
+package proc
+
+import (
+	"errors"
+	"os"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// AdoptOrphans says whether descendants that lose their parent become this
+// process's children. Turn it off while starting a daemon that must get away.
+func AdoptOrphans(adopt bool) error {
+	var on uintptr
+	if adopt {
+		on = 1
+	}
+	return os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, on, 0, 0, 0))
+}
+
+func attributes(c Command) *syscall.SysProcAttr {
+	sys := &syscall.SysProcAttr{Setpgid: c.OwnGroup}
+	if c.Tethered {
+		// It comes when the forking thread ends, which in Go only a locked thread does early.
+		sys.Pdeathsig = syscall.SIGTERM
+	}
+	return sys
+}
+
+func descendants(spare Spare) (found []ID) {
+	var info unix.Siginfo
+	if errors.Is(unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil), unix.ECHILD) {
+		return nil // the usual case, at the cost of one call
+	}
+	// A process that forks and exits as /proc is read can slip through one reading,
+	// but its zombie, or its child, is then ours in the next.
+	for range 2 {
+		if found = scan(spare); len(found) > 0 {
+			break
+		}
+	}
+	return found
+}
+
+func scan(spare Spare) (found []ID) {
+	entries, _ := os.ReadDir("/proc")
+	children := map[int][]ID{}
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			if s, err := readStat(pid); err == nil {
+				children[s.parent] = append(children[s.parent], ID{Boot: bootID(), PID: pid, Start: s.start})
+			}
+		}
+	}
+	for next := children[os.Getpid()]; len(next) > 0; next = next[1:] {
+		if id := next[0]; spare == nil || !spare(id.PID) {
+			found, next = append(found, id), append(next, children[id.PID]...)
+			delete(children, id.PID)
+		}
+	}
+	return found
+}

@@ -1,0 +1,133 @@
+//go:build unix
+
+package run
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"github.com/offstage-dev/offstage/internal/home"
+	"github.com/offstage-dev/offstage/internal/proc"
+	"github.com/offstage-dev/offstage/internal/shim"
+)
+
+// relayed are the signals that reach the command if they are sent to run.
+var relayed = []os.Signal{
+	syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2,
+	syscall.SIGALRM, syscall.SIGWINCH, syscall.SIGTSTP, syscall.SIGCONT,
+}
+
+// catch leaves ignored what the caller had ignored, as nohup does, so that the command inherits that.
+func catch(signals chan<- os.Signal, which ...os.Signal) {
+	for _, sig := range which {
+		if !signal.Ignored(sig) {
+			signal.Notify(signals, sig)
+		}
+	}
+}
+
+// parent is run's handle on the command's parent, the shim.
+type parent struct {
+	link *link
+	// holders lists the processes to hold the lease for.
+	holders func() []int
+
+	pid       int
+	paths     home.Paths
+	witness   chan *proc.Witness // whoever has taken it out may use it
+	dismissed bool
+}
+
+func spawn(paths home.Paths, detached bool) (*parent, error) {
+	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return nil, err
+	}
+	syscall.CloseOnExec(ends[0])
+	theirs := os.NewFile(uintptr(ends[1]), "link")
+	defer theirs.Close()
+	p := &parent{link: newLink(os.NewFile(uintptr(ends[0]), "link")), paths: paths}
+	if detached {
+		return p, p.spawnGuard(theirs)
+	}
+	// Its end keeps the number that it has, so that the caller's files from 3 on reach the command.
+	c := shim.Command(shim.RunRole, strconv.Itoa(ends[1]), paths.Pipe, paths.Runtime)
+	if p.pid, err = syscall.ForkExec(c.Path, c.Args, &syscall.ProcAttr{Env: c.Env, Files: []uintptr{0, 1, 2}}); err != nil {
+		return nil, err
+	}
+	_ = theirs.Close()
+	p.holders = func() []int { return []int{p.pid} }
+	p.witness = make(chan *proc.Witness, 1)
+	go func() { p.witness <- proc.NewWitness() }()
+	return p, nil
+}
+
+// spawnGuard starts a shim over the shim, to do what run would do if that were killed.
+func (p *parent) spawnGuard(theirs *os.File) error {
+	c := shim.Command(shim.GuardRole, "3", p.paths.Pipe, p.paths.Runtime)
+	cmd := &exec.Cmd{Path: c.Path, Args: c.Args, ExtraFiles: []*os.File{theirs}}
+	p.holders = sync.OnceValue(func() []int {
+		var inner int
+		p.link.receive(&inner)
+		return []int{inner, cmd.Process.Pid}
+	})
+	return proc.StartDetached(cmd)
+}
+
+// relaySignals passes on, from now on, each signal that the command has not had itself.
+func (p *parent) relaySignals() {
+	_ = proc.AdoptOrphans(true) // for the case that the shim is killed
+	signals := make(chan os.Signal, 16)
+	catch(signals, relayed...)
+	catch(make(chan os.Signal, 1), syscall.SIGPIPE) // a message of ours must not be the command's end
+	witness := <-p.witness
+	p.witness <- witness
+	go func() {
+		for sig := range signals {
+			witness := <-p.witness
+			p.link.send(nudge{Signal: int(sig.(syscall.Signal)), Group: witness.Saw(sig.(syscall.Signal))})
+			p.witness <- witness
+		}
+	}()
+}
+
+// finish waits for the shim. If it went without a report, its tree has fallen to us to end.
+func (p *parent) finish(reported bool) {
+	p.dismissWitness()
+	if reported {
+		p.collect()
+		return
+	}
+	// A shell that became us by exec may have left us older children, which are not ours to end.
+	born, spared := proc.Birth(p.pid), spareBroker(p.paths.Pipe, p.paths.Runtime)
+	p.collect()
+	if tree, err := proc.NewTree(); err == nil {
+		tree.End(proc.Grace, func(pid int) bool { return spared(pid) || proc.Birth(pid) < born })
+	}
+}
+
+func (p *parent) collect() {
+	for p.pid != 0 {
+		if _, err := syscall.Wait4(p.pid, nil, 0, nil); !errors.Is(err, syscall.EINTR) {
+			p.pid = 0
+		}
+	}
+}
+
+func (p *parent) dismissWitness() {
+	if p.witness != nil && !p.dismissed {
+		p.dismissed = true
+		(<-p.witness).Close()
+	}
+}
+
+func (p *parent) close() {
+	_ = p.link.Close()
+	p.dismissWitness()
+	p.collect()
+}

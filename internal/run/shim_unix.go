@@ -1,0 +1,221 @@
+//go:build unix
+
+package run
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/offstage-dev/offstage/internal/proc"
+	"github.com/offstage-dev/offstage/internal/shim"
+)
+
+// Roles are the shims that run needs. Each takes its link's descriptor, the broker's pipe and its runtime folder.
+var Roles = shim.Roles{shim.RunRole: play((*owner).run), shim.GuardRole: play((*owner).guard)}
+
+// owner is a shim's state.
+type owner struct {
+	args    []string
+	file    *os.File
+	link    *link
+	tree    *proc.Tree
+	spare   proc.Spare
+	signals chan os.Signal
+	stopped atomic.Bool // the command is, as by Ctrl-Z
+}
+
+func play(role func(*owner)) func([]string) int {
+	return func(args []string) int {
+		tree, err := proc.NewTree()
+		if err != nil || len(args) != 3 {
+			return StatusFailed
+		}
+		fd, _ := strconv.Atoi(args[0])
+		syscall.CloseOnExec(fd)
+		o := &owner{args: args, file: os.NewFile(uintptr(fd), "link"), tree: tree, spare: spareBroker(args[1], args[2]), signals: make(chan os.Signal, 8)}
+		o.link = newLink(o.file)
+		catch(o.signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+		role(o)
+		return 0
+	}
+}
+
+// spareBroker picks out our own broker and its shims. A nested run may have
+// brought them back, which leaves them in this tree while others rely on them.
+func spareBroker(pipe, runtime string) proc.Spare {
+	return func(pid int) bool {
+		line := proc.Args(pid)
+		if _, args, ok := shim.Parse(line); ok {
+			return len(args) == 1 && strings.HasPrefix(args[0], runtime+"/")
+		}
+		return len(line) > 1 && line[1] == "--serve" && slices.Contains(line, pipe)
+	}
+}
+
+func (o *owner) guard() {
+	c := shim.Command(shim.RunRole, o.args...)
+	c.Files = []*os.File{os.Stdin, os.Stdout, os.Stderr, o.file}
+	inner, err := o.tree.Start(c)
+	if err != nil {
+		return
+	}
+	o.link.send(inner.PID)
+	_ = o.link.Close()
+	select {
+	case <-inner.Done():
+	case <-o.signals:
+		o.tree.Signal(inner, syscall.SIGTERM)
+		o.tree.Signal(inner, syscall.SIGCONT)
+		inner.Wait()
+	}
+	o.tree.End(proc.Grace, o.spare)
+}
+
+func (o *owner) run() {
+	var start order
+	ordered := make(chan bool, 1)
+	go func() { ordered <- o.link.receive(&start) }()
+	select {
+	case ok := <-ordered:
+		if !ok {
+			return
+		}
+	case sig := <-o.signals:
+		o.link.send(report{Status: 128 + int(sig.(syscall.Signal)), Ended: true})
+		return
+	}
+	if start.Log != "" {
+		o.runDetached(start)
+	} else {
+		o.runAttached(start)
+	}
+}
+
+// start starts the command, or reports why it cannot.
+func (o *owner) start(start order, c proc.Command) *proc.Child {
+	c.Path, c.Env, c.Tethered = string(start.Path), proc.Environ(start.Env), true
+	if start.Desktop != "" {
+		c.Env = slices.DeleteFunc(c.Env, func(v string) bool { return strings.HasPrefix(v, "WAYLAND_SOCKET=") })
+	}
+	for _, arg := range start.Args {
+		c.Args = append(c.Args, string(arg))
+	}
+	name := c.Args[0]
+	child, err := o.tree.Start(c)
+	if errors.Is(err, syscall.ENOEXEC) && isText(c.Path) { // as a shell does with a script that has no #! line
+		c.Path, c.Args = "/bin/sh", append([]string{"sh", c.Path}, c.Args[1:]...)
+		child, err = o.tree.Start(c)
+	}
+	if err != nil {
+		status, why := cannotRun(name, err)
+		if errors.Is(err, fs.ErrNotExist) { // run had found the file itself
+			why = fmt.Errorf("%s names an interpreter that is missing; check its #! line, and that its lines do not end in CR LF", name)
+		}
+		o.link.send(report{Status: status, Failure: why.Error()})
+	}
+	return child
+}
+
+func isText(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	head := make([]byte, 128)
+	n, _ := file.Read(head)
+	return !slices.Contains(head[:n], 0)
+}
+
+func (o *owner) runAttached(start order) {
+	runner, err := proc.Open(os.Getppid())
+	if err != nil {
+		return
+	}
+	// The shell watches run, so run must stop and go on when the command does.
+	mirror := func(stopped bool) {
+		if o.stopped.Store(stopped); stopped {
+			_ = runner.Signal(syscall.SIGSTOP)
+		} else {
+			_ = runner.Signal(syscall.SIGCONT)
+		}
+	}
+	// The command stays in run's group, where the terminal reaches it. The shim
+	// then leaves, so that a KILL to that whole group leaves somebody to clear up.
+	group := syscall.Getpgrp()
+	child := o.start(start, proc.Command{Paused: mirror})
+	if child == nil {
+		return
+	}
+	_, _ = syscall.Setsid()
+
+	asked := make(chan struct{})
+	go func() {
+		defer close(asked)
+		for n := (nudge{}); o.link.receive(&n) && !n.End; {
+			o.relay(child, n, group)
+		}
+	}()
+	ended := o.await(child.Done(), asked)
+	o.tree.End(proc.Grace, o.spare)
+	if o.stopped.Load() {
+		mirror(false)
+	}
+	o.link.send(report{Status: child.Wait(), Ended: ended})
+}
+
+func (o *owner) relay(child *proc.Child, n nudge, group int) {
+	sig := syscall.Signal(n.Signal)
+	own, _ := syscall.Getpgid(child.PID)
+	hadIt := n.Group && own == group
+	if !hadIt && (sig != syscall.SIGCONT || o.stopped.Load()) { // any other CONT is the echo of our own
+		o.tree.Signal(child, sig)
+	}
+}
+
+// await waits until done, or until the tree must be ended, and says which.
+func (o *owner) await(done, asked <-chan struct{}) (ended bool) {
+	for {
+		select {
+		case <-done:
+			return false
+		case <-asked:
+			return true
+		case sig := <-o.signals:
+			if sig == syscall.SIGTERM { // any other was for the group that the shim was just leaving
+				return true
+			}
+		}
+	}
+}
+
+func (o *owner) runDetached(start order) {
+	log, err := os.OpenFile(start.Log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	if err != nil {
+		o.link.send(report{Status: StatusFailed, Failure: fmt.Sprintf("cannot make the command's log: %v", err)})
+		return
+	}
+	// In a group of its own, or its "kill 0" would be the shims' end.
+	if o.start(start, proc.Command{Files: []*os.File{os.Stdin, log, log}, OwnGroup: true}) == nil {
+		return
+	}
+	o.link.send(report{})
+	empty, overdue := make(chan struct{}), make(chan struct{})
+	go func() { o.tree.AwaitEmpty(o.spare); close(empty) }()
+	if start.Timeout > 0 {
+		time.AfterFunc(start.Timeout, func() {
+			fmt.Fprintf(log, "offstage: the command was ended after %s (--timeout)\n", start.Timeout)
+			close(overdue)
+		})
+	}
+	o.await(empty, overdue)
+	o.tree.End(proc.Grace, o.spare)
+}
