@@ -1,7 +1,6 @@
 package lease
 
 import (
-	"container/list"
 	"maps"
 	"slices"
 	"time"
@@ -12,6 +11,8 @@ import (
 // ErrStopping refuses whatever is asked of a broker that is stopping.
 var ErrStopping = protocol.Errorf(protocol.Unavailable, "the broker is stopping")
 
+var errGone = protocol.Errorf(protocol.Cancelled, "its client has gone")
+
 // asker is a request on its way to a lease: queued, or admitted and starting.
 type asker struct {
 	Request
@@ -20,10 +21,11 @@ type asker struct {
 	lease   *lease   // nil while queued
 
 	arrival   uint64
-	place     *list.Element // in the queue
+	queued    bool
+	sitting   bool     // it is queued, but has only a start or a stop to sit out
+	inside    []*lease // those whose command it comes from
 	deadline  time.Time
 	alarm     alarm
-	sitting   uint64 // the last pass in which it had only a start or a stop to sit out
 	announced bool
 	retried   bool // an idle surface has already failed it
 }
@@ -73,7 +75,9 @@ func (e Acquire) apply(m *Machine) {
 	} else if a.Browser != nil {
 		a.deadline = m.now.Add(m.cfg.WaitTimeout)
 	}
+	a.inside = m.enclosing(a.Ancestors)
 	m.tickets[e.Ticket] = a
+	m.countRetainer(a, 1)
 	if a.Key != "" {
 		m.keys[a.Key] = a
 	}
@@ -122,7 +126,7 @@ func (e Disconnect) apply(m *Machine) {
 		return
 	}
 	for _, a := range inOrder(c.askers) {
-		m.refuse(a, protocol.Errorf(protocol.Cancelled, "its client has gone"))
+		m.refuse(a, errGone)
 	}
 	for _, l := range inOrder(c.leases) {
 		m.dropConn(l, e.Conn, ReasonDisconnected)
@@ -152,12 +156,17 @@ func (m *Machine) retire(a *asker) []Ticket {
 	if c := m.conns[a.Conn]; c != nil {
 		delete(c.askers, a.arrival)
 	}
+	m.countRetainer(a, -1)
 	return a.tickets
 }
 
 // requeue takes back an admission whose slot or surface proved unfit. The
 // request keeps its place and its deadline.
 func (m *Machine) requeue(a *asker) {
+	if len(a.tickets) == 0 { // a keyed start that was going on for nobody
+		m.refuse(a, errGone)
+		return
+	}
 	m.free(a.lease)
 	a.lease = nil
 	m.enqueue(a)

@@ -2,6 +2,7 @@ package lease
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -12,87 +13,106 @@ import (
 // lack is one thing that a waiter is short of, and who has it.
 type lack struct {
 	what    string
-	holders []*lease
-	// passing is how much of it is tied up otherwise, and will free itself: dirty
-	// desktops, or browsers that are starting or stopping.
-	passing int
+	holders iter.Seq[*lease]
+	held    int // how many holders there are
+	// passing says how more of it is tied up, in ways that will end by themselves.
+	passing []string
 }
 
-// scarcity is what is short just now, worked out once for any number of waiters.
-type scarcity struct {
-	m              *Machine
-	slot, browser  lack
-	noSlot, noRoom bool
-}
-
-func (m *Machine) scarcity() scarcity {
-	s := scarcity{m: m, slot: lack{what: protocol.LacksSlot}, browser: lack{what: protocol.LacksBrowser}}
-	s.noSlot = m.freeSlots() == 0
-	for _, slot := range m.slots[:m.cfg.Max] {
-		if slot.lease != nil {
-			s.slot.holders = append(s.slot.holders, slot.lease)
-		} else {
-			s.slot.passing++
+func (l lack) firstHolders(n int) (first []*lease) {
+	for holder := range l.holders {
+		if len(first) == n {
+			break
 		}
+		first = append(first, holder)
 	}
-	for _, surface := range m.surfaces {
-		if surface.lease != nil {
-			s.browser.holders = append(s.browser.holders, surface.lease)
-		} else if !surface.Retained || surface.stopping() {
-			s.browser.passing++
-		}
-	}
-	s.noRoom = len(m.surfaces)-s.browser.passing >= m.cfg.Browsers
-	return s
+	return first
 }
 
-func (s scarcity) lacks(a *asker) []lack {
-	var lacks []lack
-	if a.slot && s.noSlot {
-		lacks = append(lacks, s.slot)
+func (m *Machine) lacks(a *asker) (lacks []lack) {
+	if a.slot && !a.sitting && m.unpromisedSlots() <= 0 {
+		lacks = append(lacks, m.slotLack())
 	}
 	if a.Browser == nil {
 		return lacks
 	}
-	switch holder, warm := s.m.holders[a.profile], s.m.surfaceOf(a.profile); {
-	case holder != nil:
-		lacks = append(lacks, lack{what: protocol.LacksProfile, holders: []*lease{holder}})
+	profileLack := func(holders []*lease, passing ...string) lack {
+		return lack{what: protocol.LacksProfile, holders: slices.Values(holders), held: len(holders), passing: passing}
+	}
+	switch p, warm := m.profiles[a.profile], m.surfaceOf(a.profile); {
+	case p.holder != nil:
+		return append(lacks, profileLack([]*lease{p.holder}))
 	case warm != nil && warm.stopping():
-		lacks = append(lacks, lack{what: protocol.LacksProfile, passing: 1})
-	case len(lacks) == 0 || warm == nil && s.noRoom:
-		lacks = append(lacks, s.browser)
+		return append(lacks, profileLack(nil, "its last browser is still stopping"))
+	case p.sitter != nil && p.sitter.before(a):
+		return append(lacks, profileLack(nil, "promised to an earlier request"))
+	case len(lacks) == 0 || a.browser && warm == nil && m.room()+m.pool.passing <= 0:
+		return append(lacks, m.browserLack())
 	}
 	return lacks
+}
+
+func (m *Machine) slotLack() lack {
+	slots := m.slots[:m.cfg.Max]
+	l := lack{what: protocol.LacksSlot, holders: func(yield func(*lease) bool) {
+		for _, s := range slots {
+			if s.lease != nil && !yield(s.lease) {
+				return
+			}
+		}
+	}}
+	for range l.holders {
+		l.held++
+	}
+	free := m.freeSlots()
+	if n := len(slots) - l.held - free; n > 0 {
+		l.passing = append(l.passing, fmt.Sprintf("%d dirty (see offstage end --slot)", n))
+	}
+	if free > 0 {
+		l.passing = append(l.passing, fmt.Sprintf("%d promised to an earlier request", free))
+	}
+	return l
+}
+
+func (m *Machine) browserLack() lack {
+	l := lack{what: protocol.LacksBrowser, held: m.pool.leased.len(), holders: func(yield func(*lease) bool) {
+		for s := range m.pool.leased.all() {
+			if !yield(s.lease) {
+				return
+			}
+		}
+	}}
+	if m.pool.passing > 0 {
+		l.passing = []string{fmt.Sprintf("%d starting or stopping", m.pool.passing)}
+	}
+	return l
 }
 
 // explain says what a waits for and who has it, to follow "waiting for".
 func (m *Machine) explain(a *asker) string {
 	var parts []string
-	for _, l := range m.scarcity().lacks(a) {
-		var what, others string
+	for _, l := range m.lacks(a) {
+		var what string
 		switch l.what {
 		case protocol.LacksSlot:
-			what, others = fmt.Sprintf("a slot (--max is %d)", m.cfg.Max), fmt.Sprintf("%d dirty (see offstage end --slot)", l.passing)
+			what = fmt.Sprintf("a slot (--max is %d)", m.cfg.Max)
 		case protocol.LacksBrowser:
-			what, others = fmt.Sprintf("a browser (--browsers is %d)", m.cfg.Browsers), fmt.Sprintf("%d starting or stopping", l.passing)
+			what = fmt.Sprintf("a browser (--browsers is %d)", m.cfg.Browsers)
 		case protocol.LacksProfile:
-			what, others = fmt.Sprintf("profile %q", a.profile), "its last browser is still stopping"
+			what = fmt.Sprintf("profile %q", a.profile)
 		}
 		const named = 3
 		var who []string
-		for _, holder := range l.holders[:min(named, len(l.holders))] {
+		for _, holder := range l.firstHolders(named) {
 			who = append(who, holder.String())
 		}
-		if more := len(l.holders) - named; more > 0 {
+		if more := l.held - named; more > 0 {
 			who = append(who, fmt.Sprintf("%d more", more))
 		}
 		if len(who) > 0 {
 			what += ", held by " + strings.Join(who, ", ")
 		}
-		if l.passing > 0 {
-			what += ", " + others
-		}
-		parts = append(parts, what)
+		parts = append(parts, strings.Join(append([]string{what}, l.passing...), ", "))
 	}
 	return strings.Join(parts, "; and for ")
 }
@@ -105,28 +125,51 @@ func describe(subject, tag string) string {
 	return fmt.Sprintf("%s (%s)", subject, text.Safe(text.Clip(tag, 80)))
 }
 
+// enclosing returns the leases whose command is among a process's ancestors.
+func (m *Machine) enclosing(ancestors []int) (leases []*lease) {
+	for _, pid := range ancestors {
+		if shim, ok := m.shims[pid]; ok {
+			leases = append(leases, m.processes[shim]...)
+		}
+	}
+	for _, l := range leases {
+		if l.nested == nil {
+			l.nested = map[*asker]bool{}
+		}
+	}
+	return leases
+}
+
 // deadlock returns the lease that a runs inside, if a can never be served: all
 // of something that it lacks is with leases whose own commands wait for it.
 func (m *Machine) deadlock(a *asker) *lease {
-	short := m.scarcity()
-	for _, l := range short.lacks(a) {
-		own := slices.IndexFunc(l.holders, a.runsInside)
-		if own < 0 || l.passing > 0 {
-			continue
-		}
-		mayEnd := slices.Clone(l.holders)
-		for other := range m.queue.all() {
-			if slices.ContainsFunc(short.lacks(other), func(o lack) bool { return o.what == l.what }) {
-				mayEnd = slices.DeleteFunc(mayEnd, other.runsInside)
+	if len(a.inside) == 0 {
+		return nil
+	}
+	for _, l := range m.lacks(a) {
+		var own *lease
+		for holder := range l.holders {
+			if len(l.passing) > 0 || !m.awaits(holder, l.what) {
+				own = nil
+				break
+			}
+			if holder.nested[a] {
+				own = holder
 			}
 		}
-		if len(mayEnd) == 0 {
-			return l.holders[own]
+		if own != nil {
+			return own
 		}
 	}
 	return nil
 }
 
-func (a *asker) runsInside(l *lease) bool {
-	return slices.ContainsFunc(l.Holds, func(h Holder) bool { return h.Shim && slices.Contains(a.Ancestors, h.PID) })
+// awaits says whether a request from inside l lacks that thing.
+func (m *Machine) awaits(l *lease, what string) bool {
+	for a := range l.nested {
+		if slices.ContainsFunc(m.lacks(a), func(l lack) bool { return l.what == what }) {
+			return true
+		}
+	}
+	return false
 }

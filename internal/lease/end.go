@@ -52,7 +52,7 @@ func (m *Machine) dropHold(l *lease, p Process) {
 	if leases = slices.DeleteFunc(leases, func(other *lease) bool { return other == l }); len(leases) > 0 {
 		m.processes[p] = leases
 	} else if watched {
-		delete(m.processes, p)
+		m.forgetProcess(p)
 		m.emit(Unwatch{Process: p})
 	}
 }
@@ -96,8 +96,11 @@ func (e Shutdown) apply(m *Machine) {
 	}
 	m.stopping = true
 	m.announce(protocol.Event{Event: protocol.EventStopping}, nil, "the broker is stopping")
-	for a := range m.queue.all() {
+	for _, a := range m.queue.all.list() {
 		m.refuse(a, ErrStopping)
+	}
+	for _, s := range m.slots {
+		m.answerClearers(s, ErrStopping)
 	}
 	for _, l := range inOrder(m.leases) {
 		if l.live {
@@ -109,12 +112,12 @@ func (e Shutdown) apply(m *Machine) {
 }
 
 func (m *Machine) finishStopping() {
-	for _, s := range m.surfaces {
+	for _, s := range m.pool.all.list() {
 		if s.lease == nil {
 			m.claim(s, ReasonOperator)
 		}
 	}
-	if len(m.leases) == 0 && len(m.surfaces) == 0 {
+	if len(m.leases) == 0 && len(m.pool.byID) == 0 {
 		m.answer(nil, m.stoppers...)
 		m.stoppers = nil
 	}

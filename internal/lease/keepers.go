@@ -27,6 +27,7 @@ type lease struct {
 	expiry alarm
 	stored bool
 	enders []Ticket
+	nested map[*asker]bool // queued requests from its own command
 }
 
 func (l *lease) String() string { return describe(fmt.Sprintf("lease %d", l.ID), l.Tag) }
@@ -170,14 +171,24 @@ func (e Hold) apply(m *Machine) {
 
 func (m *Machine) addHold(l *lease, h Holder) {
 	l.Holds = append(slices.Clip(l.Holds), h)
+	if h.Shim {
+		m.shims[h.PID] = h.Process
+	}
 	if !slices.Contains(m.processes[h.Process], l) {
 		m.processes[h.Process] = append(m.processes[h.Process], l)
 	}
 }
 
+func (m *Machine) forgetProcess(p Process) {
+	delete(m.processes, p)
+	if m.shims[p.PID] == p {
+		delete(m.shims, p.PID)
+	}
+}
+
 func (e Exited) apply(m *Machine) {
 	leases := m.processes[e.Process]
-	delete(m.processes, e.Process)
+	m.forgetProcess(e.Process)
 	for _, l := range leases {
 		l.Holds = slices.DeleteFunc(slices.Clone(l.Holds), func(h Holder) bool { return h.Process == e.Process })
 		if !m.endIfUnkept(l, ReasonExited) {

@@ -70,6 +70,7 @@ type Machine struct {
 	keys      map[string]*asker
 	conns     map[ConnID]*claims
 	processes map[Process][]*lease
+	shims     map[int]Process // by pid
 	leaseIDs  sequence
 	history   history
 
@@ -78,10 +79,11 @@ type Machine struct {
 	spareSpec   *Spec // what the last desktop was asked to be; nil while there is no demand
 	lastCDPPort int
 
-	surfaces   []*surface // oldest first
-	holders    map[string]*lease
+	pool       pool
+	profiles   map[string]*profile
+	retained   int // profiles that are, or are asked to be
 	surfaceIDs sequence
-	spares     spareBrowsers
+	demand     demand
 	sweep      sweep
 
 	stopping bool
@@ -101,7 +103,9 @@ func New(cfg Config) *Machine {
 		conns:      map[ConnID]*claims{},
 		processes:  map[Process][]*lease{},
 		ports:      map[int]bool{},
-		holders:    map[string]*lease{},
+		shims:      map[int]Process{},
+		pool:       pool{byID: map[SurfaceID]*surface{}},
+		profiles:   map[string]*profile{},
 		leaseIDs:   sequence{name: counterLease},
 		surfaceIDs: sequence{name: counterSurface},
 	}

@@ -1,90 +1,61 @@
 package lease
 
-import (
-	"container/list"
-	"iter"
-	"slices"
-
-	"github.com/offstage-dev/offstage/protocol"
-)
+import "github.com/offstage-dev/offstage/protocol"
 
 // queue holds every request until it is admitted, even one that will not wait:
 // there is one way in, so nobody can overtake.
+//
+// No step walks it. A request either stands in a lane of its profile, of which
+// only the first can be next, or sits out a stop with its parts promised to it.
 type queue struct {
-	lines    [2]list.List // interactive, then background; each in order of arrival
+	all      sorted[*asker]
 	arrivals uint64
-	passes   uint64
-	// undecided have yet to be refused, or told that they wait.
+	text     int // bytes of tags
+	// fronts has the first of each lane whose profile is to be had, by what else it needs.
+	fronts [gates]sorted[*asker]
+	// Of those that sit: who is promised a slot, who a place under the cap, and
+	// who needs only for that place to come free.
+	forSlot, forPlace, forRoom sorted[*asker]
+	// undecided may have yet to be refused, or told that they wait.
 	undecided []*asker
-	// wanting counts askers by kind, so that a pass can stop when it can serve no more.
-	wanting [3]int
-	folders int // how many want a profile and no browser
-	text    int
 }
 
-// The kinds of asker.
+// gate is what must be free before a request can be served.
+type gate int
+
 const (
-	wantsSlot = iota
-	wantsBrowser
-	wantsBoth
+	gateSlot gate = 1 << iota
+	gatePlace
+	gates
 )
 
-func (a *asker) kind() int {
-	switch {
-	case a.Browser == nil:
-		return wantsSlot
-	case !a.slot:
-		return wantsBrowser
+// before is the order of service.
+func (a *asker) before(b *asker) bool {
+	if behind := b.Priority == protocol.Background; behind != (a.Priority == protocol.Background) {
+		return behind
 	}
-	return wantsBoth
+	return a.arrival < b.arrival
 }
 
-func (q *queue) lineOf(a *asker) *list.List {
-	if a.Priority == protocol.Background {
-		return &q.lines[1]
+func (a *asker) gate() (g gate) {
+	if a.slot {
+		g |= gateSlot
 	}
-	return &q.lines[0]
-}
-
-func (q *queue) tally(a *asker, n int) {
-	q.wanting[a.kind()] += n
-	q.text += n * len(a.Tag)
-	if a.Folder {
-		q.folders += n
+	if a.browser {
+		g |= gatePlace
 	}
-}
-
-func (q *queue) len() int { return q.lines[0].Len() + q.lines[1].Len() }
-
-// all yields the askers in order of service. The one yielded may be dequeued.
-func (q *queue) all() iter.Seq[*asker] {
-	return func(yield func(*asker) bool) {
-		for i := range q.lines {
-			for e := q.lines[i].Front(); e != nil; {
-				a := e.Value.(*asker)
-				e = e.Next()
-				if !yield(a) {
-					return
-				}
-			}
-		}
-	}
+	return g
 }
 
 func (m *Machine) enqueue(a *asker) {
-	q := &m.queue
-	line := q.lineOf(a)
-	ahead := line.Back()
-	for ahead != nil && ahead.Value.(*asker).arrival > a.arrival {
-		ahead = ahead.Prev()
+	a.queued = true
+	m.queue.all.set(a, true)
+	m.queue.text += len(a.Tag)
+	m.queue.undecided = append(m.queue.undecided, a)
+	m.setInLane(a, true)
+	for _, l := range a.inside {
+		l.nested[a] = true
 	}
-	if ahead == nil {
-		a.place = line.PushFront(a)
-	} else {
-		a.place = line.InsertAfter(a, ahead)
-	}
-	q.tally(a, 1)
-	q.undecided = append(q.undecided, a)
 	if !a.deadline.IsZero() {
 		m.alarms.set(&a.alarm, a.deadline, func() {
 			m.refuse(a, protocol.Errorf(protocol.WaitTimeout, "gave up waiting for %s", m.explain(a)))
@@ -93,99 +64,51 @@ func (m *Machine) enqueue(a *asker) {
 }
 
 func (m *Machine) dequeue(a *asker) {
-	if a.place == nil {
+	if !a.queued {
 		return
 	}
-	m.queue.lineOf(a).Remove(a.place)
-	a.place = nil
-	m.queue.tally(a, -1)
+	m.stand(a)
+	a.queued = false
+	m.queue.all.set(a, false)
+	m.queue.text -= len(a.Tag)
+	m.setInLane(a, false)
+	for _, l := range a.inside {
+		delete(l.nested, a)
+	}
 	m.alarms.clear(&a.alarm)
 }
 
-// schedule admits, in order, every request that can have all of its parts.
-func (m *Machine) schedule() {
+func (m *Machine) setInLane(a *asker, member bool) {
+	p := m.profile(a.profile)
+	p.lanes[a.gate()].askers.set(a, member)
+	m.fileProfile(p)
+}
+
+// sit promises a its parts, for when a stop in flight has made way. A promise
+// holds against those who come after a, and against nobody else.
+func (m *Machine) sit(a *asker) {
 	q := &m.queue
-	if q.len() > 0 {
-		q.passes++
-		p := m.newPass()
-		for a := range q.all() {
-			if !p.canServe(q.wanting) {
-				break
-			}
-			m.consider(a, p)
-		}
+	a.sitting = true
+	q.forSlot.set(a, a.slot)
+	q.forPlace.set(a, a.browser)
+	q.forRoom.set(a, m.surfaceOf(a.profile) == nil)
+	if a.profile != "" {
+		m.profile(a.profile).sitter = a
 	}
-	q.undecided = slices.DeleteFunc(q.undecided, func(a *asker) bool {
-		if a.place == nil {
-			return true
-		}
-		if a.sitting == q.passes {
-			return false
-		}
-		m.waitOrRefuse(a)
-		return true
-	})
+	m.setInLane(a, false)
 }
 
-// pass is what is left to give as schedule walks the queue.
-type pass struct {
-	slots int // free ones
-	browserSupply
-}
-
-func (m *Machine) newPass() *pass {
-	return &pass{slots: m.freeSlots(), browserSupply: m.browserSupply()}
-}
-
-func (p *pass) canServe(wanting [3]int) bool {
-	slots, browsers := p.slots > 0, p.any
-	return slots && wanting[wantsSlot] > 0 || browsers && wanting[wantsBrowser] > 0 || slots && browsers && wanting[wantsBoth] > 0
-}
-
-func (m *Machine) consider(a *asker, p *pass) {
-	if a.slot && p.slots == 0 {
+// stand undoes sit, so that a is considered afresh.
+func (m *Machine) stand(a *asker) {
+	if a == nil || !a.sitting {
 		return
 	}
-	if a.ports > m.unleasedPorts() {
-		m.refuse(a, m.noPort(a.ports))
-		return
-	}
-	var warm *surface
-	if a.Browser != nil {
-		var now bool
-		if warm, now = m.findBrowser(a, &p.browserSupply); !now {
-			return
-		}
-	}
-	if a.slot {
-		p.slots--
-	}
-	m.admit(a, warm)
-}
-
-// waitOrRefuse settles a request that lacks something.
-func (m *Machine) waitOrRefuse(a *asker) {
-	if err := m.checkMode(a); err != nil {
-		m.refuse(a, err)
-		return
-	}
-	if a.announced { // and put back in the queue since
-		return
-	}
-	if !a.waits() {
-		m.refuse(a, protocol.Errorf(protocol.Full, "would have to wait for %s", m.explain(a)))
-		return
-	}
-	if m.queue.len() > MaxWaiters || m.queue.text > maxQueuedText {
-		m.refuse(a, protocol.Errorf(protocol.QueueFull, "the queue is at its limit of %d waiters or %d MB of tags", MaxWaiters, maxQueuedText>>20))
-		return
-	}
-	if ancestor := m.deadlock(a); ancestor != nil {
-		m.refuse(a, protocol.Errorf(protocol.Full, "would wait for ever for %s: it runs inside its own ancestor, lease %d",
-			m.explain(a), ancestor.ID))
-		return
-	}
-	a.announced = true
-	m.announce(protocol.Event{Event: protocol.EventWaiting, Tag: a.Tag, Profile: a.profile}, a.audience(),
-		"%s is waiting for %s", describe("a request", a.Tag), m.explain(a))
+	q := &m.queue
+	a.sitting = false
+	q.forSlot.set(a, false)
+	q.forPlace.set(a, false)
+	q.forRoom.set(a, false)
+	q.undecided = append(q.undecided, a)
+	m.profile(a.profile).sitter = nil
+	m.setInLane(a, true)
 }

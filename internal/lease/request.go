@@ -89,6 +89,8 @@ func (r Request) check() (needs, *protocol.Error) {
 		return bad("priority %.40q is neither interactive nor background", r.Priority)
 	case utf8.RuneCountInString(r.Key) > maxNameLength:
 		return bad("a key has at most %d characters", maxNameLength)
+	case r.Conn == 0 && r.TTL <= 0:
+		return bad("a lease needs a connection or a TTL to keep it")
 	case r.Browser == nil:
 		return n, nil
 	}
@@ -106,7 +108,7 @@ func (r Request) check() (needs, *protocol.Error) {
 	default:
 		n.profile = b.Profile
 	}
-	n.browser, n.headless, n.retain = !r.Folder, b.Headless, b.Retain
+	n.browser, n.headless, n.retain = !r.Folder, b.Headless, b.Retain && !r.Folder
 	return n, nil
 }
 

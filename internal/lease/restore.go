@@ -12,7 +12,7 @@ func (e Restore) apply(m *Machine) {
 	m.surfaceIDs.restore(e.Counters)
 	m.lastCDPPort = int(e.Counters[counterCDPPort])
 	for _, record := range e.Surfaces {
-		m.surfaces = append(m.surfaces, &surface{SurfaceRecord: record})
+		m.addSurface(record)
 	}
 	for _, record := range e.Leases {
 		m.restoreLease(record, e.Alive)
@@ -20,7 +20,7 @@ func (e Restore) apply(m *Machine) {
 	for _, found := range e.Desktops {
 		m.restoreDesktop(found)
 	}
-	for _, s := range m.surfaces {
+	for _, s := range m.pool.all.list() {
 		m.restoreSurface(s)
 	}
 	for _, l := range inOrder(m.leases) {
@@ -64,11 +64,9 @@ func (m *Machine) restoreLease(record Record, alive []Process) {
 			s.state, s.shown, s.spec = used, true, Spec{Screen: DefaultScreen}
 		}
 	}
-	if l.Profile != "" {
-		m.holders[l.Profile] = l
-	}
-	if s := m.surface(l.Surface); s != nil && !s.stopping() {
-		s.lease, l.surface = l, s
+	m.setHolder(l.Profile, l)
+	if s := m.pool.byID[l.Surface]; s != nil && !s.stopping() {
+		m.bind(l, s)
 	}
 	if l.Key != "" && l.Revoked == "" {
 		m.keys[l.Key] = &asker{lease: l}
@@ -102,6 +100,10 @@ func (m *Machine) restoreSurface(s *surface) {
 		m.returnSurface(s, true)
 	default:
 		s.IdleSince = m.now.Add(min(0, s.IdleSince.Sub(m.now)))
+		m.file(s)
 		m.awaitIdleTTL(s)
+		if s.Profile != "" || m.cfg.Fixed {
+			m.tidy(s) // its last tidy may have been cut short
+		}
 	}
 }

@@ -120,6 +120,9 @@ func (m *Machine) returnSlot(l *lease) {
 	case !l.live || l.Desktop == "":
 	case m.slotNamed(l.Desktop) != s:
 		m.emit(DropDesktop{Name: l.Desktop}) // restored from under other settings
+		if s.state == used {
+			s.state, s.shown = absent, false
+		}
 	default:
 		m.prepare(s, s.spec)
 	}
@@ -149,8 +152,7 @@ func (e DesktopPrepared) apply(m *Machine) {
 		m.foundDirty(s)
 		return
 	}
-	m.answer(nil, s.clearers...)
-	s.clearers = nil
+	m.answerClearers(s, nil)
 	starter := s.starter()
 	switch {
 	case e.Err != nil:
@@ -219,6 +221,10 @@ func (e DesktopLost) apply(m *Machine) {
 }
 
 func (e ClearSlot) apply(m *Machine) {
+	if m.stopping {
+		m.answer(ErrStopping, e.Ticket)
+		return
+	}
 	if e.Slot < 1 || e.Slot > m.cfg.Max {
 		m.answer(protocol.Errorf(protocol.BadRequest, "there is no slot %d; they go from 1 to %d", e.Slot, m.cfg.Max), e.Ticket)
 		return
@@ -251,9 +257,13 @@ func (e DesktopCleared) apply(m *Machine) {
 	if e.Err != nil {
 		err = refusal(protocol.Desktop, e.Err)
 	}
+	m.answerClearers(s, err)
+	m.prepare(s, s.spec)
+}
+
+func (m *Machine) answerClearers(s *slot, err *protocol.Error) {
 	m.answer(err, s.clearers...)
 	s.clearers = nil
-	m.prepare(s, s.spec)
 }
 
 func (m *Machine) tellOfDesktop(s *slot, state, what string) {

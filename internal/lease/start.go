@@ -13,9 +13,7 @@ func (m *Machine) admit(a *asker, warm *surface) {
 		l.Asked = a.fingerprint()
 	}
 	a.lease, m.leases[l.ID] = l, l
-	if a.profile != "" {
-		m.holders[a.profile] = l
-	}
+	m.setHolder(a.profile, l)
 	if a.slot {
 		m.takeSlot(l)
 	}
@@ -88,7 +86,7 @@ func (m *Machine) grant(l *lease) {
 // free gives back all of a lease's parts, whether or not it was ever granted.
 func (m *Machine) free(l *lease) {
 	delete(m.leases, l.ID)
-	delete(m.holders, l.Profile)
+	m.setHolder(l.Profile, nil)
 	if l.opening {
 		m.emit(Close{Lease: l.ID})
 	}
@@ -98,7 +96,8 @@ func (m *Machine) free(l *lease) {
 	if l.Slot != 0 {
 		m.returnSlot(l)
 	}
-	if l.surface != nil {
-		m.returnSurface(l.surface, l.live)
+	if s := l.surface; s != nil {
+		m.unbind(s)
+		m.returnSurface(s, l.live)
 	}
 }

@@ -49,15 +49,14 @@ func (m *Machine) View() View {
 			v.BrowserLeases = append(v.BrowserLeases, l.view())
 		}
 	}
-	for _, s := range m.surfaces {
+	for s := range m.pool.all.all() {
 		v.Surfaces = append(v.Surfaces, m.viewSurface(s))
 	}
-	short := m.scarcity()
-	for a := range m.queue.all() {
+	for a := range m.queue.all.all() {
 		if !a.announced {
 			continue // it only sits out a start or a stop
 		}
-		v.Waiters = append(v.Waiters, a.view(short))
+		v.Waiters = append(v.Waiters, m.viewWaiter(a))
 		if a.slot {
 			v.Waiting++
 		}
@@ -108,14 +107,14 @@ func (m *Machine) viewSurface(s *surface) protocol.Surface {
 	return v
 }
 
-func (a *asker) view(short scarcity) protocol.Waiter {
+func (m *Machine) viewWaiter(a *asker) protocol.Waiter {
 	v := protocol.Waiter{
 		Tag: a.Tag, Priority: cmp.Or(a.Priority, protocol.Interactive), Client: a.Client, Profile: a.profile,
 		Lacks: []string{}, BlockedBy: []int64{},
 	}
-	for _, l := range short.lacks(a) {
+	for _, l := range m.lacks(a) {
 		v.Lacks = append(v.Lacks, l.what)
-		for _, holder := range l.holders[:min(len(l.holders), maxBlockers)] {
+		for _, holder := range l.firstHolders(maxBlockers) {
 			v.BlockedBy = append(v.BlockedBy, int64(holder.ID))
 		}
 	}

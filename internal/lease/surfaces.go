@@ -1,9 +1,7 @@
 package lease
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/offstage-dev/offstage/protocol"
@@ -20,10 +18,14 @@ type surface struct {
 	SurfaceRecord
 	lease   *lease // starting or live
 	tending bool   // a check or a tidy is in flight
+	awaited bool   // it is starting, and a request counts on reclaiming it then
 	// alarm is the start's deadline, the idle deadline or the next try at a stop, by State.
 	alarm    alarm
 	failures int // stops that have failed
 	enders   []*ender
+
+	age   uint64 // its turn among those added to the pool
+	filed filing
 }
 
 // ender is an EndSurface that awaits some stops.
@@ -34,6 +36,7 @@ type ender struct {
 
 func (s *surface) starting() bool { return s.State == protocol.SurfaceStarting }
 func (s *surface) stopping() bool { return s.State == protocol.SurfaceStopping }
+func (s *surface) leaving() bool  { return s.stopping() || s.awaited }
 func (s *surface) usable() bool   { return !s.starting() && !s.tending }
 func (s *surface) idle() bool     { return s.State == protocol.SurfaceReady && s.lease == nil }
 
@@ -42,23 +45,10 @@ func (s *surface) spare() bool {
 	return s.Profile == "" && s.CopyOf == "" && s.lease == nil && !s.stopping()
 }
 
-func (m *Machine) surface(id SurfaceID) *surface {
-	if i := slices.IndexFunc(m.surfaces, func(s *surface) bool { return s.ID == id }); i >= 0 {
-		return m.surfaces[i]
-	}
-	return nil
-}
-
-func (m *Machine) surfaceOf(profile string) *surface {
-	if i := slices.IndexFunc(m.surfaces, func(s *surface) bool { return s.Profile == profile }); i >= 0 && profile != "" {
-		return m.surfaces[i]
-	}
-	return nil
-}
-
 // move is the one path for a change of state: each is stored and announced.
 func (m *Machine) move(s *surface, state string) {
-	s.State = state
+	s.State, s.awaited = state, false
+	m.file(s)
 	m.alarms.clear(&s.alarm)
 	m.write(PutSurface{Surface: s.SurfaceRecord})
 	m.tellOfSurface(s, state)
@@ -73,9 +63,10 @@ func (m *Machine) tellOfSurface(s *surface, state string) {
 }
 
 func (m *Machine) launch(record SurfaceRecord) *surface {
-	record.ID = SurfaceID(fmt.Sprint("s", m.surfaceIDs.next(m)))
-	s := &surface{SurfaceRecord: record}
-	m.surfaces = append(m.surfaces, s)
+	for record.ID == "" || m.pool.byID[record.ID] != nil { // an orphan may be older than the store
+		record.ID = SurfaceID(fmt.Sprint("s", m.surfaceIDs.next(m)))
+	}
+	s := m.addSurface(record)
 	if m.sweep.asked != nil {
 		m.sweep.asked[s.ID] = false
 	}
@@ -100,20 +91,32 @@ func (m *Machine) takeSurface(l *lease, s *surface) {
 			m.emit(CheckSurface{Surface: s.SurfaceRecord})
 		}
 	}
+	m.bind(l, s)
+}
+
+func (m *Machine) bind(l *lease, s *surface) {
 	s.lease, l.surface, l.Surface = l, s, s.ID
+	m.file(s)
+}
+
+func (m *Machine) unbind(s *surface) {
+	s.lease.surface, s.lease = nil, nil
+	m.file(s)
 }
 
 func (m *Machine) handOutSurface(s *surface, n needs) {
+	if n.retain && !s.Retained {
+		m.recheckModes(n.profile)
+	}
 	// A fixed surface is everybody's, so retention spares it one tidy and no more.
 	s.Retained, s.IdleSince = n.retain || s.Retained && !m.cfg.Fixed, time.Time{}
 	m.move(s, protocol.SurfaceLeased)
 	m.noteDemand(n)
 }
 
-// returnSurface takes a surface from its lease. One that was never used can serve the next.
+// returnSurface disposes of a surface that has lost its lease. One that was never used can serve the next.
 func (m *Machine) returnSurface(s *surface, used bool) {
-	s.lease = nil
-	m.alarms.clear(&m.spares.pause)
+	m.alarms.clear(&m.demand.pause)
 	switch {
 	case m.stopping:
 	case s.CopyOf != "", s.Profile == "" && used && !m.cfg.Fixed:
@@ -143,7 +146,7 @@ func (m *Machine) rest(s *surface) {
 }
 
 func (e SurfaceStarted) apply(m *Machine) {
-	s := m.surface(e.Surface)
+	s := m.pool.byID[e.Surface]
 	switch {
 	case s == nil || !s.starting():
 	case e.Err != nil:
@@ -156,7 +159,7 @@ func (e SurfaceStarted) apply(m *Machine) {
 }
 
 func (e SurfaceTended) apply(m *Machine) {
-	s := m.surface(e.Surface)
+	s := m.pool.byID[e.Surface]
 	if s == nil || s.stopping() || !s.tending {
 		return
 	}
@@ -168,7 +171,7 @@ func (e SurfaceTended) apply(m *Machine) {
 }
 
 func (e SurfaceDied) apply(m *Machine) {
-	if s := m.surface(e.Surface); s != nil && !s.stopping() {
+	if s := m.pool.byID[e.Surface]; s != nil && !s.stopping() {
 		m.fail(s, e.Err)
 	}
 }
@@ -177,7 +180,7 @@ func (e SurfaceDied) apply(m *Machine) {
 func (m *Machine) fail(s *surface, cause error) {
 	if s.lease == nil {
 		m.problem("browser %s failed: %v", s.ID, cause)
-		m.spares.lastAsked = [2]time.Time{} // or a broken browser would be started over and over
+		m.demand.lastAsked = [2]time.Time{} // or a broken browser would be started over and over
 	}
 	wasStarting := s.starting()
 	m.claim(s, ReasonSurfaceFailed)
@@ -191,7 +194,7 @@ func (m *Machine) evict(s *surface, retry bool, reason string, cause error) {
 	if l == nil {
 		return
 	}
-	s.lease, l.surface = nil, nil
+	m.unbind(s)
 	switch {
 	case l.live:
 		m.revoke(l, reason, fmt.Sprintf("its browser has gone: %v", cause))
@@ -213,7 +216,7 @@ func (m *Machine) claim(s *surface, reason string) {
 }
 
 func (e SurfaceStopped) apply(m *Machine) {
-	s := m.surface(e.Surface)
+	s := m.pool.byID[e.Surface]
 	if s == nil || !s.stopping() {
 		return
 	}
@@ -223,6 +226,7 @@ func (e SurfaceStopped) apply(m *Machine) {
 	}
 	delay := min(firstStopRetry<<min(s.failures, 10), lastStopRetry)
 	s.failures++
+	m.file(s)
 	m.problem("browser %s could not be stopped, next try in %s: %v", s.ID, delay, e.Err)
 	m.alarms.set(&s.alarm, m.now.Add(delay), func() { m.emit(StopSurface{Surface: s.SurfaceRecord}) })
 	for _, waiting := range s.enders {
@@ -237,7 +241,7 @@ func (e SurfaceStopped) apply(m *Machine) {
 // drop forgets a surface that is known to be gone.
 func (m *Machine) drop(s *surface) {
 	m.alarms.clear(&s.alarm)
-	m.surfaces = slices.DeleteFunc(m.surfaces, func(other *surface) bool { return other == s })
+	m.removeSurface(s)
 	m.write(DropSurface{Surface: s.SurfaceRecord, At: m.now})
 	m.tellOfSurface(s, "stopped")
 	for _, waiting := range s.enders {
@@ -249,7 +253,7 @@ func (m *Machine) drop(s *surface) {
 
 func (e EndSurface) apply(m *Machine) {
 	waiting := &ender{ticket: e.Ticket}
-	for _, s := range m.surfaces {
+	for _, s := range m.pool.all.list() {
 		if s.ID == e.Surface || e.Surface == "" && !m.cfg.Fixed && (s.spare() || m.lapses(s)) {
 			waiting.left++
 			s.enders = append(s.enders, waiting)
@@ -261,23 +265,8 @@ func (e EndSurface) apply(m *Machine) {
 		m.answer(protocol.Errorf(protocol.NoLease, "there is no browser %.40q", e.Surface), e.Ticket)
 		return
 	}
-	m.spares.lastAsked = [2]time.Time{} // whoever stops browsers wants no fresh ones in their place
+	m.demand.lastAsked = [2]time.Time{} // whoever stops browsers wants no fresh ones in their place
 	if waiting.left == 0 {
 		m.answer(nil, e.Ticket)
 	}
-}
-
-// byReclaimOrder puts spares before profiles, then what is ready before what
-// is starting, then the least recently used first.
-func byReclaimOrder(a, b *surface) int {
-	rank := func(s *surface) (n int) {
-		if !s.spare() {
-			n += 2
-		}
-		if s.starting() {
-			n++
-		}
-		return n
-	}
-	return cmp.Or(rank(a)-rank(b), a.IdleSince.Compare(b.IdleSince))
 }

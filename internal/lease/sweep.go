@@ -2,7 +2,6 @@ package lease
 
 import (
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/offstage-dev/offstage/protocol"
@@ -18,13 +17,15 @@ type sweep struct {
 	// asked is each surface there has been since the listing in flight was asked
 	// for, and whether the listing should have it. It is nil between listings.
 	asked map[SurfaceID]bool
-	// failed says that the last listing was not had, so orphans may be about.
-	failed bool
+	// unsure says that orphans may be about: the last listing failed, or we took its word that a surface had gone.
+	unsure bool
+	// lapsed have reached their idle deadline, and are stopped once the listing is in.
+	lapsed []*surface
 }
 
 // planSweep leaves a broker with no browsers asleep.
 func (m *Machine) planSweep() {
-	if len(m.surfaces) == 0 && !m.sweep.failed {
+	if len(m.pool.byID) == 0 && !m.sweep.unsure {
 		m.alarms.clear(&m.sweep.next)
 	} else if !m.sweep.next.isSet() {
 		m.alarms.set(&m.sweep.next, m.now.Add(m.cfg.SweepInterval), m.beginSweep)
@@ -33,7 +34,10 @@ func (m *Machine) planSweep() {
 
 func (m *Machine) awaitIdleTTL(s *surface) {
 	if m.lapses(s) {
-		m.alarms.set(&s.alarm, s.IdleSince.Add(m.cfg.IdleTTL), m.beginSweep)
+		m.alarms.set(&s.alarm, s.IdleSince.Add(m.cfg.IdleTTL), func() {
+			m.sweep.lapsed = append(m.sweep.lapsed, s)
+			m.beginSweep()
+		})
 	}
 }
 
@@ -42,7 +46,7 @@ func (m *Machine) beginSweep() {
 		return
 	}
 	m.sweep.asked = map[SurfaceID]bool{}
-	for _, s := range m.surfaces {
+	for _, s := range m.pool.byID {
 		m.sweep.asked[s.ID] = !s.starting()
 	}
 	m.alarms.set(&m.sweep.patience, m.now.Add(listPatience), func() {})
@@ -51,7 +55,7 @@ func (m *Machine) beginSweep() {
 
 func (e SurfacesListed) apply(m *Machine) {
 	asked := m.sweep.asked
-	m.sweep.asked, m.sweep.failed = nil, e.Err != nil
+	m.sweep.asked, m.sweep.unsure = nil, e.Err != nil
 	m.alarms.clear(&m.sweep.patience)
 	if e.Err != nil {
 		m.problem("the browsers could not be listed: %v", e.Err) // which does not make them gone
@@ -61,19 +65,18 @@ func (e SurfacesListed) apply(m *Machine) {
 	for _, found := range e.Surfaces {
 		listed[found.ID] = true
 		_, known := asked[found.ID]
-		if !known && m.surface(found.ID) == nil {
-			orphan := &surface{SurfaceRecord: SurfaceRecord{ID: found.ID, Profile: found.Profile, Handle: found.Handle}}
-			m.surfaces = append(m.surfaces, orphan)
-			m.claim(orphan, ReasonReconcile)
+		if !known && m.pool.byID[found.ID] == nil {
+			m.claim(m.addSurface(SurfaceRecord{ID: found.ID, Profile: found.Profile, Handle: found.Handle}), ReasonReconcile)
 		}
 	}
-	for _, s := range slices.Clone(m.surfaces) {
+	for _, s := range m.pool.all.list() {
 		if !asked[s.ID] || listed[s.ID] || s.stopping() {
 			continue
 		}
 		s.State, s.Reason = protocol.SurfaceStopping, ReasonSurfaceFailed
 		m.evict(s, true, ReasonSurfaceFailed, errors.New("its allocator no longer has it"))
 		m.drop(s)
+		m.sweep.unsure = true
 	}
 }
 
@@ -81,9 +84,14 @@ func (m *Machine) stopIdle() {
 	if m.sweep.patience.isSet() {
 		return
 	}
-	for _, s := range m.surfaces {
-		if m.lapses(s) && m.now.Sub(s.IdleSince) >= m.cfg.IdleTTL {
+	for _, s := range m.sweep.lapsed {
+		if m.overdue(s) {
 			m.claim(s, ReasonIdleTTL)
 		}
 	}
+	m.sweep.lapsed = nil
+}
+
+func (m *Machine) overdue(s *surface) bool {
+	return m.lapses(s) && m.now.Sub(s.IdleSince) >= m.cfg.IdleTTL
 }
