@@ -44,7 +44,7 @@ func (m *Machine) lacks(a *asker) (lacks []lack) {
 		return append(lacks, profileLack([]*lease{p.holder}))
 	case warm != nil && warm.stopping():
 		return append(lacks, profileLack(nil, "its last browser is still stopping"))
-	case p.sitter != nil && p.sitter.before(a):
+	case p.sitter != nil && p.sitter.Before(a):
 		return append(lacks, profileLack(nil, "promised to an earlier request"))
 	case len(lacks) == 0 || a.browser && warm == nil && m.room()+m.pool.passing <= 0:
 		return append(lacks, m.browserLack())

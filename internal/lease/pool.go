@@ -33,9 +33,9 @@ type reclaimable struct {
 	idleSince       time.Time
 }
 
-// before puts spares before profiles, then what is ready before what is
+// Before puts spares before profiles, then what is ready before what is
 // starting, then the least recently used first.
-func (a reclaimable) before(b reclaimable) bool {
+func (a reclaimable) Before(b reclaimable) bool {
 	return cmp.Or(
 		count(b.spare)-count(a.spare),
 		count(a.starting)-count(b.starting),
@@ -44,7 +44,7 @@ func (a reclaimable) before(b reclaimable) bool {
 	) < 0
 }
 
-func (s *surface) before(other *surface) bool { return s.age < other.age }
+func (s *surface) Before(other *surface) bool { return s.age < other.age }
 
 func count(b bool) int {
 	if b {

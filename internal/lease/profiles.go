@@ -66,7 +66,7 @@ func (m *Machine) fileProfile(p *profile) {
 		l := &p.lanes[g]
 		front := l.askers.first()
 		wanted = wanted || front != nil
-		if busy || front != nil && p.sitter != nil && p.sitter.before(front) {
+		if busy || front != nil && p.sitter != nil && p.sitter.Before(front) {
 			front = nil
 		}
 		if ownPlace {

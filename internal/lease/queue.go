@@ -29,8 +29,8 @@ const (
 	gates
 )
 
-// before is the order of service.
-func (a *asker) before(b *asker) bool {
+// Before is the order of service.
+func (a *asker) Before(b *asker) bool {
 	if behind := b.Priority == protocol.Background; behind != (a.Priority == protocol.Background) {
 		return behind
 	}

@@ -52,7 +52,7 @@ func (m *Machine) nextInTurn() (next *asker) {
 	for g := range gates {
 		a := q.fronts[g].first()
 		switch {
-		case a == nil, next != nil && next.before(a):
+		case a == nil, next != nil && next.Before(a):
 		case g&gatePlace != 0 && m.unpromisedPlaces() <= 0 && m.pool.unused.len() == 0 && !a.outranks(&q.forPlace):
 		case g&gateSlot != 0 && m.unpromisedSlots() <= 0 && !a.outranks(&q.forSlot):
 		default:
@@ -63,7 +63,7 @@ func (m *Machine) nextInTurn() (next *asker) {
 }
 
 func (a *asker) outranks(sitters *sorted[*asker]) bool {
-	return sitters.len() > 0 && a.before(sitters.last())
+	return sitters.len() > 0 && a.Before(sitters.last())
 }
 
 // consider refuses, admits or seats a request whose turn has come.

@@ -8,12 +8,12 @@ import (
 
 // sorted is a set in order. Its zero value is empty, and an item's rank must
 // not change while it is a member.
-type sorted[T interface{ before(T) bool }] struct{ tree *btree.BTreeG[T] }
+type sorted[T interface{ Before(T) bool }] struct{ tree *btree.BTreeG[T] }
 
 // set adds or removes an item.
 func (s *sorted[T]) set(item T, member bool) {
 	if s.tree == nil {
-		s.tree = btree.NewBTreeGOptions(T.before, btree.Options{NoLocks: true})
+		s.tree = btree.NewBTreeGOptions(T.Before, btree.Options{NoLocks: true})
 	}
 	if member {
 		s.tree.Set(item)
