@@ -11,7 +11,7 @@ import (
 func Alive(pid int) bool {
 	status := procFile(pid, "status")
 	dead := strings.Contains(status, "\nState:\tZ") || strings.Contains(status, "\nState:\tX")
-	return status != "" && !(dead && strings.Contains(status, "\nThreads:\t1\n"))
+	return status != "" && (!dead || !strings.Contains(status, "\nThreads:\t1\n"))
 }
 
 // processes looks for the rig's folder in three places, as a program can clear or overwrite any one.
