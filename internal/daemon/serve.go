@@ -107,11 +107,19 @@ func run(ctx context.Context, s config.Settings, listener net.Listener, log *log
 
 	ctx, quit := context.WithCancel(ctx)
 	defer quit()
+	// Connections outlast the broker, so that their closing ends no lease, refuses no waiter and scrubs no desktop.
+	serving, closed := context.WithCancel(context.WithoutCancel(ctx))
+	context.AfterFunc(ctx, func() {
+		defer closed()
+		_ = listener.Close()
+		b.Close()
+	})
 	// Each closes the listener first, so that whoever comes next starts a new broker rather than meet this one.
 	server := &pipe.Server{Broker: b, Log: log}
 	server.Restart = func() {
 		_ = listener.Close()
 		quit()
+		<-serving.Done()
 	}
 	server.Stop = sync.OnceFunc(func() {
 		_ = listener.Close()
@@ -122,15 +130,10 @@ func run(ctx context.Context, s config.Settings, listener net.Listener, log *log
 		}
 		config.Forget(s.Paths)
 		quit()
+		<-serving.Done()
 	})
-	closed := make(chan struct{})
-	context.AfterFunc(ctx, func() {
-		defer close(closed)
-		_ = listener.Close()
-		b.Close() // before the connections, so that their closing ends no lease and scrubs no desktop
-	})
-	server.Serve(ctx, listener)
-	<-closed
+	server.Serve(serving, listener)
+	<-serving.Done()
 	log.Printf("the broker has ended")
 	return nil
 }
