@@ -69,10 +69,10 @@ func (b *Broker) problems() (problems []string) {
 	if err := b.log.Err(); err != nil {
 		problems = append(problems, fmt.Sprintf("the log cannot be written: %v", err))
 	}
-	if file, err := os.Open(os.DevNull); err != nil {
+	if r, w, err := os.Pipe(); err != nil { // two, as the last one is kept for turning clients away
 		problems = append(problems, fmt.Sprintf("the broker is out of file descriptors; raise its limit (ulimit -n): %v", err))
 	} else {
-		_ = file.Close()
+		_, _ = r.Close(), w.Close()
 	}
 	return problems
 }
