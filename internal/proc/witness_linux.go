@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -22,6 +23,8 @@ type Witness struct {
 	cat   int // its pid, or 0 if none could be started
 	input *os.File
 	seen  uint64 // signals that earlier cats had, and nobody has asked about
+
+	continued time.Time // when the group last had CONT
 }
 
 // NewWitness starts a witness. Without a cat on PATH, it sees nothing.
@@ -65,11 +68,16 @@ func (w *Witness) Saw(sig syscall.Signal) bool {
 		w.seen |= old.pending()
 		old.Close()
 	}
-	bit := uint64(1) << (sig - 1)
-	saw := w.seen&bit != 0
-	w.seen &^= bit
-	return saw
+	if w.seen&bit(syscall.SIGCONT) != 0 {
+		w.continued = time.Now()
+	}
+	saw := w.seen&bit(sig) != 0
+	w.seen &^= bit(sig)
+	// If we were stopped before we got to a Ctrl-Z, fg's CONT has since wiped it from the cat.
+	return saw || sig == syscall.SIGTSTP && time.Since(w.continued) < time.Second
 }
+
+func bit(sig syscall.Signal) uint64 { return 1 << (sig - 1) }
 
 func (w *Witness) pending() uint64 {
 	if w.cat == 0 {

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/offstage-dev/offstage/internal/home"
 	"github.com/offstage-dev/offstage/internal/proc"
@@ -41,6 +42,8 @@ type parent struct {
 	paths     home.Paths
 	witness   chan *proc.Witness // whoever has taken it out may use it
 	dismissed bool
+	ctrlC     bool // the whole group has had INT; it goes with the witness
+	status    syscall.WaitStatus
 }
 
 func spawn(paths home.Paths, detached bool) (*parent, error) {
@@ -90,7 +93,9 @@ func (p *parent) relaySignals() {
 	go func() {
 		for sig := range signals {
 			witness := <-p.witness
-			p.link.send(nudge{Signal: int(sig.(syscall.Signal)), Group: witness.Saw(sig.(syscall.Signal))})
+			group := witness.Saw(sig.(syscall.Signal))
+			p.ctrlC = p.ctrlC || group && sig == syscall.SIGINT
+			p.link.send(nudge{Signal: int(sig.(syscall.Signal)), Group: group})
 			p.witness <- witness
 		}
 	}()
@@ -113,7 +118,7 @@ func (p *parent) finish(reported bool) {
 
 func (p *parent) collect() {
 	for p.pid != 0 {
-		if _, err := syscall.Wait4(p.pid, nil, 0, nil); !errors.Is(err, syscall.EINTR) {
+		if _, err := syscall.Wait4(p.pid, &p.status, 0, nil); !errors.Is(err, syscall.EINTR) {
 			p.pid = 0
 		}
 	}
@@ -122,7 +127,9 @@ func (p *parent) collect() {
 func (p *parent) dismissWitness() {
 	if p.witness != nil && !p.dismissed {
 		p.dismissed = true
-		(<-p.witness).Close()
+		witness := <-p.witness
+		p.ctrlC = p.ctrlC || witness.Saw(syscall.SIGINT)
+		witness.Close()
 	}
 }
 
@@ -130,4 +137,10 @@ func (p *parent) close() {
 	_ = p.link.Close()
 	p.dismissWitness()
 	p.collect()
+	// A shell goes on with its loop or script unless Ctrl-C was the death of what it ran. Its $? is 130 either way.
+	if p.ctrlC && p.status.ExitStatus() == 128+int(syscall.SIGINT) {
+		signal.Reset(syscall.SIGINT)
+		_ = syscall.Kill(os.Getpid(), syscall.SIGINT)
+		time.Sleep(time.Second) // another thread may be the one to take it
+	}
 }

@@ -30,6 +30,7 @@ type owner struct {
 	spare   proc.Spare
 	signals chan os.Signal
 	stopped atomic.Bool // the command is, as by Ctrl-Z
+	status  int         // to exit with: an attached command's own
 }
 
 func play(role func(*owner)) func([]string) int {
@@ -44,7 +45,7 @@ func play(role func(*owner)) func([]string) int {
 		o.link = newLink(o.file)
 		catch(o.signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
 		role(o)
-		return 0
+		return o.status
 	}
 }
 
@@ -169,7 +170,8 @@ func (o *owner) runAttached(start order) {
 	if o.stopped.Load() {
 		mirror(false)
 	}
-	o.link.send(report{Status: child.Wait(), Ended: ended})
+	o.status = child.Wait()
+	o.link.send(report{Status: o.status, Ended: ended})
 }
 
 func (o *owner) relay(child *proc.Child, n nudge, group int) {
