@@ -39,7 +39,7 @@ show offstage ps
 say "xdotool types into whatever has the keyboard on each desktop:"
 for name in one two three; do
 	lease=$(cat "$name.lease")
-	timeout 30 offstage exec "$lease" -- xdotool search --sync --onlyvisible --class xterm windowactivate --sync
+	offstage exec "$lease" --timeout 30s -- sh -c 'until xdotool search --onlyvisible --class xterm windowactivate --sync; do sleep 0.05; done'
 	echo "\$ offstage exec $lease -- xdotool type 'hello, $name'"
 	offstage exec "$lease" -- xdotool type "hello, $name
 "

@@ -181,10 +181,10 @@ func TestEachPipeHasItsOwnBroker(t *testing.T) {
 
 func TestABrokerThatCannotStartExitsWithOne(t *testing.T) {
 	r := newRig(t)
-	r.Setenv("OFFSTAGE_HOME", filepath.Join(r.Write("a file", ""), "home"))
+	r.Write(filepath.Join(r.Home, "state.db", "in the way"), "")
 	for _, command := range []string{"start", "--serve"} {
 		result := r.Exits(1, "offstaged", command)
 		rig.Equal(t, "the output", result.Stdout, "")
-		rig.Match(t, result.Stderr, `^offstaged: .*a file`)
+		rig.Match(t, result.Stderr, `^offstaged: .*state.db`)
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"net"
 	"testing"
+
+	"github.com/offstage-dev/offstage/internal/port"
 )
 
 // The blocks lie below the broker's default range and every system's ephemeral one.
@@ -28,6 +30,12 @@ func claimPorts(t testing.TB) (first, last int) {
 			return false
 		}
 		first, last = head+1, head+blockSize-1
+		for number := first; number <= last; number++ {
+			if free, _ := port.Free(number); !free { // as in TIME_WAIT after an earlier test
+				_ = lock.Close()
+				return false
+			}
+		}
 		t.Cleanup(func() { _ = lock.Close() })
 		return true
 	})

@@ -1,0 +1,82 @@
+//go:build linux
+
+// Bench measures offstage beside what it replaces, in one run on one machine.
+//
+//	go run ./bench [-bin DIR] [NAME-REGEXP]
+//
+// A benchmark is a file of its own that calls register.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"os/signal"
+	"regexp"
+	"slices"
+	"syscall"
+	"text/tabwriter"
+)
+
+// figure is one line of the report.
+type figure struct {
+	what       string
+	ours, peer string // the peer's is followed by its name
+	target     string // "" for a figure that is only for the record
+	met        bool
+}
+
+var benchmarks = map[string]func(*lab) []figure{}
+
+func register(name string, measure func(*lab) []figure) { benchmarks[name] = measure }
+
+func main() {
+	if err := report(); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+// report fails if a benchmark cannot be run. A missed target is a result.
+func report() error {
+	bin := flag.String("bin", "bin", "the folder that has offstage and offstaged")
+	flag.Parse()
+	filter, err := regexp.Compile(flag.Arg(0))
+	if err != nil {
+		return err
+	}
+	all := slices.Sorted(maps.Keys(benchmarks))
+	names := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return !filter.MatchString(name) })
+	if len(names) == 0 {
+		return fmt.Errorf("%q matches none of %q", filter, all)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
+	defer table.Flush()
+	fmt.Fprintln(table, "\nNAME\tWHAT\tOFFSTAGE\tPEER\tTARGET\tRESULT")
+	for _, name := range names {
+		fmt.Fprintln(os.Stderr, "measuring", name)
+		figures, err := inLab(ctx, *bin, benchmarks[name])
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		for _, f := range figures {
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", name, f.what, f.ours, f.peer, f.target, f.result())
+		}
+	}
+	return nil
+}
+
+func (f figure) result() string {
+	switch {
+	case f.target == "":
+		return ""
+	case f.met:
+		return "met"
+	}
+	return "MISSED"
+}
