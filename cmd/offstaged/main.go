@@ -4,6 +4,7 @@ package main
 import (
 	"os"
 
+	"github.com/offstage-dev/offstage/internal/browser/local"
 	"github.com/offstage-dev/offstage/internal/daemon"
 	"github.com/offstage-dev/offstage/internal/desktop"
 	"github.com/offstage-dev/offstage/internal/proc"
@@ -11,7 +12,7 @@ import (
 )
 
 func main() {
-	shim.Main(desktop.Roles)
+	shim.Main(desktop.Roles, local.Roles)
 	proc.Init()
 	os.Exit(daemon.Main(os.Args[1:]))
 }

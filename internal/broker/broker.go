@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/offstage-dev/offstage/internal/browser"
+	"github.com/offstage-dev/offstage/internal/browser/devtools"
 	"github.com/offstage-dev/offstage/internal/desktop"
 	"github.com/offstage-dev/offstage/internal/home"
 	"github.com/offstage-dev/offstage/internal/lease"
@@ -31,17 +33,21 @@ type Options struct {
 	Store    Store
 	Log      *logfile.Log
 	XvfbPath string
+	// Allocator opens the one that starts this broker's browsers.
+	Allocator browser.Opener
+	Gateway   Gateway
 	// Info is what status says of the broker.
 	Info protocol.BrokerInfo
 }
 
 // Broker lends slots, desktops, ports and browsers. It is safe for concurrent use.
 type Broker struct {
-	opts     Options
-	log      *logfile.Log
-	desktops *desktop.Pool
-	journal  *journal
-	folders  folders
+	opts      Options
+	log       *logfile.Log
+	desktops  *desktop.Pool
+	allocator browser.Allocator
+	journal   *journal
+	folders   folders
 
 	ctx     context.Context // ends at Close
 	cancel  context.CancelFunc
@@ -58,6 +64,7 @@ type Broker struct {
 	watchers   map[*Watcher]bool
 	processes  map[lease.Process]*proc.Process
 	opening    map[lease.ID]<-chan struct{}
+	launches   map[lease.SurfaceID]*launch
 }
 
 // Open starts a broker, which adopts what an earlier one left running.
@@ -75,6 +82,7 @@ func Open(opts Options) (*Broker, error) {
 		watchers:  map[*Watcher]bool{},
 		processes: map[lease.Process]*proc.Process{},
 		opening:   map[lease.ID]<-chan struct{}{},
+		launches:  map[lease.SurfaceID]*launch{},
 	}
 	b.ctx, b.cancel = context.WithCancel(context.Background())
 	b.journal = newJournal(opts.Store, opts.Log)
@@ -97,6 +105,9 @@ func (b *Broker) restore() (err error) {
 	if restore.Desktops, err = b.adoptDesktops(); err != nil {
 		return err
 	}
+	if err := b.openAllocator(restore.Surfaces); err != nil {
+		return err
+	}
 	stale := b.folders.all()
 	b.step(restore)
 	for _, id := range stale {
@@ -114,6 +125,12 @@ func (b *Broker) Close() {
 		b.desktops.Close()
 	}
 	b.workers.Wait()
+	for id := range b.opening {
+		b.opts.Gateway.Close(id, "the broker is restarting; connect again")
+	}
+	if b.allocator != nil {
+		b.allocator.Close()
+	}
 	for _, p := range b.processes {
 		_ = p.Close()
 	}
@@ -125,6 +142,14 @@ func (b *Broker) Stop(ctx context.Context) error {
 	_, err := b.call(ctx, func(t lease.Ticket) lease.Event { return lease.Shutdown{Ticket: t} })
 	b.desktops.Retire(ctx)
 	return err
+}
+
+// Ping fails unless the loop is running.
+func (b *Broker) Ping() error {
+	if !b.doAndWait(func() {}) {
+		return lease.ErrStopping
+	}
+	return nil
 }
 
 func (b *Broker) loop() {
@@ -215,8 +240,16 @@ func (b *Broker) perform(effect lease.Effect) {
 		b.background(func() lease.Event { return b.clearDesktop(e.Name) })
 	case lease.DropDesktop:
 		b.workers.Go(func() { b.dropDesktop(e.Name) })
+	case lease.StartSurface:
+		b.startSurface(e.Surface)
+	case lease.CheckSurface:
+		b.tend(e.Surface, (*devtools.Conn).Check)
+	case lease.TidySurface:
+		b.tend(e.Surface, (*devtools.Conn).Tidy)
+	case lease.StopSurface:
+		b.stopSurface(e.Surface)
 	case lease.ListSurfaces:
-		b.background(func() lease.Event { return lease.SurfacesListed{} })
+		b.background(b.listSurfaces)
 	default:
 		panic(fmt.Sprintf("bug: the broker does not know %T", effect))
 	}

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"strconv"
@@ -10,17 +11,44 @@ import (
 	"github.com/offstage-dev/offstage/protocol"
 )
 
+// Gateway leads holders to their browsers. The loop calls it, so it must not block.
+type Gateway interface {
+	// Open returns the lease's own port.
+	Open(Way) (port int, err error)
+	// Close cuts the lease's clients, if it has any, before it returns.
+	Close(id lease.ID, why string)
+	Describe(lease.Record) *protocol.Browser
+}
+
+// Way is what a Gateway needs to know of a lease.
+type Way struct {
+	Lease    lease.ID
+	Secret   string
+	Surface  string
+	Endpoint string
+	// Port is the one that a restored lease had. Any other gets the next after LastPort.
+	Port, LastPort int
+}
+
 func (b *Broker) openLease(e lease.Open) {
+	l, opened := e.Lease, lease.Opened{Lease: e.Lease.ID}
+	if surface, ok := b.machine.Surface(l.Surface); ok && l.Revoked == "" {
+		opened.CDPPort, opened.Err = b.opts.Gateway.Open(Way{
+			Lease: l.ID, Secret: l.Secret, Surface: string(l.Surface), Endpoint: toSurface(surface).Endpoint, Port: l.CDPPort, LastPort: e.LastCDPPort,
+		})
+	}
 	done := make(chan struct{})
-	b.opening[e.Lease.ID] = done
+	b.opening[l.ID] = done
 	b.background(func() lease.Event {
 		defer close(done)
-		return lease.Opened{Lease: e.Lease.ID, Err: b.folders.make(e.Lease)}
+		opened.Err = errors.Join(opened.Err, b.folders.make(l))
+		return opened
 	})
 }
 
 // closeLease returns a channel that is closed when the lease's folder has gone.
 func (b *Broker) closeLease(id lease.ID) <-chan struct{} {
+	b.opts.Gateway.Close(id, "the lease has ended")
 	opened, removed := b.opening[id], make(chan struct{})
 	delete(b.opening, id)
 	b.workers.Go(func() {
@@ -59,5 +87,13 @@ func (b *Broker) grant(l *lease.Record, err error) (protocol.Grant, error) {
 	if l.Log {
 		g.Log = b.folders.log(l.ID)
 	}
+	if l.Surface != "" {
+		setBrowser(&g, b.opts.Gateway.Describe(*l))
+	}
 	return g, nil
+}
+
+func setBrowser(g *protocol.Grant, b *protocol.Browser) {
+	g.Browser = b
+	g.Env["OFFSTAGE_CDP_URL"], g.Env["OFFSTAGE_CDP_WS"], g.Env["OFFSTAGE_CDP_ADDR"] = b.CDPURL, b.WSURL, b.CDPAddr
 }

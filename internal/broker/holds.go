@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/offstage-dev/offstage/internal/browser"
 	"github.com/offstage-dev/offstage/internal/lease"
 	"github.com/offstage-dev/offstage/internal/proc"
 	"github.com/offstage-dev/offstage/internal/shim"
@@ -82,5 +83,8 @@ func (b *Broker) keep(e lease.Keep) {
 	}
 	if e.Desktop != "" {
 		b.desktops.Keep(e.Desktop, holders, e.Until)
+	}
+	if keeper, ok := b.allocator.(browser.Keeper); ok && e.Surface != "" {
+		keeper.Keep(string(e.Surface), holders, e.Until)
 	}
 }

@@ -37,6 +37,10 @@ func (w *Watcher) Close() { w.b.do(func() { delete(w.b.watchers, w) }) }
 
 func (b *Broker) notify(n lease.Notice) {
 	b.log.Printf("%s", n.Event.Message)
+	if n.Event.Event == protocol.EventRevoked || n.Event.Event == protocol.EventEnded {
+		// Here rather than with the rest of the lease, so that its CDP clients hear why.
+		b.opts.Gateway.Close(lease.ID(n.Event.Lease), n.Event.Message)
+	}
 	for w := range b.watchers {
 		if w.own == nil || n.Event.Event == protocol.EventStopping || slices.Contains(n.Audience, w.own.id) {
 			select {

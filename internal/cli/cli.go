@@ -77,6 +77,8 @@ each back when the processes using it end. It starts its broker when it needs on
 		a.psCommand(),
 		a.eventsCommand(),
 		a.endCommand(),
+		a.profileCommand(),
+		a.envCommand(),
 		a.stopCommand(),
 		a.restartCommand(),
 		a.doctorCommand(),

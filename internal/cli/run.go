@@ -74,7 +74,7 @@ failure of its own, and 126 or 127 if CMD cannot be run.`,
 func (f *runFlags) settle(given func(flag string) bool) error {
 	r := &f.Request
 	shaped := f.desktop || r.Screen != "" || r.WM
-	switch {
+	switch badName := profileNames(nil, []string{f.browser.Profile}); {
 	case len(f.Command) == 0:
 		return errors.New("give a command to run, as in: offstage run -- xdpyinfo")
 	case f.noDesktop && shaped:
@@ -83,8 +83,8 @@ func (f *runFlags) settle(given func(flag string) bool) error {
 		return errors.New("--no-wait cannot go with --wait-timeout")
 	case f.Timeout < 0 || f.waitTimeout < 0:
 		return errors.New("--timeout and --wait-timeout cannot be negative")
-	case given("profile") && f.browser.Profile == "":
-		return errors.New("--profile needs a name")
+	case given("profile") && badName != nil:
+		return badName
 	case (f.browser.Copy || f.browser.Retain) && f.browser.Profile == "":
 		return errors.New("--copy and --retain need --profile")
 	}

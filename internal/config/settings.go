@@ -2,8 +2,10 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -20,7 +22,11 @@ type Settings struct {
 	Rules lease.Config
 	Log   string // "" for none
 
-	XvfbPath string
+	HTTP string // host:port, or "" to choose one
+
+	XvfbPath    string
+	BrowserPath string
+	BrowserArgs []string
 }
 
 // Ports spells the range of ports as status does.
@@ -42,6 +48,8 @@ type setting struct {
 	resolve func(dir, value string) string
 	// many lets it be repeated, and be a list in config.toml.
 	many bool
+	// inMS is another system's variable, in milliseconds, that counts where no source of ours has the setting.
+	inMS string
 }
 
 var settings = []setting{
@@ -66,10 +74,23 @@ var settings = []setting{
 		}},
 	{name: "spares", value: "N", usual: "1", help: "clean desktops, and throwaway browsers, to keep ready",
 		set: func(s *Settings, v string) error { return number(&s.Rules.Spares, v, 0, 256) }},
+	{name: "browsers", value: "N", usual: "4", help: "the most browsers at once",
+		set: func(s *Settings, v string) error { return number(&s.Rules.Browsers, v, 1, 100_000) }},
+	{name: "idle-ttl", value: "TIME", usual: "10m", help: "how long an unused browser stays up", inMS: "PDPP_NEKO_IDLE_TTL_MS",
+		set: func(s *Settings, v string) error { return duration(&s.Rules.IdleTTL, v) }},
+	{name: "sweep-interval", value: "TIME", usual: "30s", help: "how often browsers are checked against their allocator", inMS: "PDPP_NEKO_LEASE_SWEEP_INTERVAL_MS",
+		set: func(s *Settings, v string) error { return duration(&s.Rules.SweepInterval, v) }},
+	{name: "wait-timeout", value: "TIME", usual: "5m", help: "how long a request may queue for a browser",
+		set: func(s *Settings, v string) error { return duration(&s.Rules.WaitTimeout, v) }},
 	{name: "start-timeout", value: "TIME", usual: "2m", help: "how long a desktop or a browser may take to start",
 		set: func(s *Settings, v string) error { return duration(&s.Rules.StartTimeout, v) }},
 	{name: "xvfb-path", value: "FILE", help: "the X server, if not Xvfb on PATH", resolve: program,
 		set: func(s *Settings, v string) error { s.XvfbPath = v; return nil }},
+	{name: "browser-path", value: "FILE", help: "the browser, if not the Chromium, Chrome or Edge that is installed", resolve: program,
+		set: func(s *Settings, v string) error { s.BrowserPath = v; return nil }},
+	{name: "browser-arg", value: "FLAG", help: "one more flag for every browser (repeatable)", many: true,
+		set: func(s *Settings, v string) error { s.BrowserArgs = append(s.BrowserArgs, v); return nil }},
+	{name: "http", value: "HOST:PORT", help: "where to serve HTTP (default: a free loopback port, kept across restarts)", set: setHTTP},
 }
 
 func (o setting) variable() string {
@@ -128,6 +149,18 @@ func setPorts(s *Settings, v string) error {
 	if number(&r.FirstPort, first, 1024, 65535) != nil || number(&r.LastPort, last, r.FirstPort, 65535) != nil {
 		return errors.New("it must be none, or A-B with 1024 <= A <= B <= 65535")
 	}
+	return nil
+}
+
+func setHTTP(s *Settings, v string) error {
+	host, port, err := net.SplitHostPort(v)
+	if digits.MatchString(v) {
+		port, err = v, nil
+	}
+	if err != nil || number(new(int), port, 0, 65535) != nil {
+		return errors.New("it must be PORT or HOST:PORT, such as 127.0.0.1:7400")
+	}
+	s.HTTP = net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port) // other machines are let in only by name, as 0.0.0.0
 	return nil
 }
 

@@ -51,12 +51,17 @@ func workingDir() string {
 type Given struct {
 	Flags     Values `json:"flags"`
 	Variables Values `json:"variables"`
+	// Foreign are from another system's variables, and give way to config.toml.
+	Foreign Values `json:"foreign,omitempty"`
 }
 
 // WithVariables pairs flags with the settings in this process's environment.
 func WithVariables(flags Values) (Given, error) {
-	given := Given{Flags: flags, Variables: Values{}}
+	given := Given{Flags: flags, Variables: Values{}, Foreign: Values{}}
 	for _, o := range settings {
+		if ms := strings.TrimSpace(os.Getenv(o.inMS)); ms != "" {
+			given.Foreign.add(o, "", ms)
+		}
 		value := os.Getenv(o.variable())
 		if value == "" {
 			continue
@@ -77,7 +82,7 @@ func WithVariables(flags Values) (Given, error) {
 
 // Over returns g's values, and under's where g has none.
 func (g Given) Over(under Given) Given {
-	return Given{Flags: overlay(under.Flags, g.Flags), Variables: overlay(under.Variables, g.Variables)}
+	return Given{Flags: overlay(under.Flags, g.Flags), Variables: overlay(under.Variables, g.Variables), Foreign: overlay(under.Foreign, g.Foreign)}
 }
 
 // overlay lets later layers beat earlier ones.
@@ -99,7 +104,11 @@ func Load(paths home.Paths, given Given) (Settings, error) {
 	all := overlay(file, given.Variables, given.Flags)
 	for _, o := range settings {
 		values, ok := all[o.name]
-		if !ok && o.usual != "" {
+		if ms := given.Foreign[o.name]; !ok && len(ms) > 0 {
+			if o.set(&s, ms[0]+"ms") != nil {
+				return s, fmt.Errorf("%s=%q: it must be a number of milliseconds, above 0", o.inMS, ms[0])
+			}
+		} else if !ok && o.usual != "" {
 			values = []string{o.usual}
 		}
 		for _, value := range values {

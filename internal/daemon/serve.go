@@ -100,10 +100,18 @@ func run(ctx context.Context, s config.Settings, listener net.Listener, log *log
 		return err
 	}
 	defer db.Close()
-	b, err := broker.Open(broker.Options{Rules: s.Rules, Paths: s.Paths, Store: db, Log: log, XvfbPath: s.XvfbPath, Info: info})
+	site, err := openSite(s)
 	if err != nil {
 		return err
 	}
+	defer site.listener.Close()
+	b, err := broker.Open(broker.Options{
+		Rules: s.Rules, Paths: s.Paths, Store: db, Log: log, XvfbPath: s.XvfbPath, Allocator: allocator(s), Gateway: site.gateway, Info: info,
+	})
+	if err != nil {
+		return err
+	}
+	defer site.serve(b)()
 
 	ctx, quit := context.WithCancel(ctx)
 	defer quit()
@@ -115,7 +123,7 @@ func run(ctx context.Context, s config.Settings, listener net.Listener, log *log
 		b.Close()
 	})
 	// Each closes the listener first, so that whoever comes next starts a new broker rather than meet this one.
-	server := &pipe.Server{Broker: b, Log: log}
+	server := &pipe.Server{Broker: b, Log: log, HTTP: protocol.HTTP{URL: site.base.String(), Token: site.token}}
 	server.Restart = func() {
 		_ = listener.Close()
 		quit()

@@ -64,6 +64,14 @@ func (m *Machine) View() View {
 	return v
 }
 
+// Surface returns a surface's record, if there is such a surface.
+func (m *Machine) Surface(id SurfaceID) (SurfaceRecord, bool) {
+	if s := m.pool.byID[id]; s != nil {
+		return s.SurfaceRecord, true
+	}
+	return SurfaceRecord{}, false
+}
+
 // HoldsOf returns the processes that keep a lease.
 func (m *Machine) HoldsOf(id ID) []Holder {
 	if l := m.leases[id]; l != nil {

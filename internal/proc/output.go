@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// keptOutput is how many bytes of a child's output are kept to explain its failure.
-const keptOutput = 2 << 10
+// How many bytes of a child's output are kept to explain its failure, and how many of those are quoted.
+const keptOutput, quotedOutput = 32 << 10, 1 << 10
 
 // Output is the last of what a child, and all that it started, has printed.
 type Output struct {
@@ -51,16 +51,21 @@ func (o *Output) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// Explain follows what happened to a child that has ended with its last words, on one line.
-func (o *Output) Explain(what string) error {
+// Text returns the output of a child that has ended.
+func (o *Output) Text() string {
 	select {
 	case <-o.drained:
 	case <-time.After(200 * time.Millisecond): // something that it started has the pipe too
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if words := strings.Join(strings.Fields(string(o.last)), " "); words != "" {
-		return fmt.Errorf("%s: %s", what, words)
+	return string(o.last)
+}
+
+// Explain follows what happened to a child that has ended with its last words, on one line.
+func (o *Output) Explain(what string) error {
+	if words := strings.Join(strings.Fields(o.Text()), " "); words != "" {
+		return fmt.Errorf("%s: %s", what, words[max(0, len(words)-quotedOutput):])
 	}
 	return errors.New(what)
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // features names what this broker has beyond tbbroker's protocol.
-var features = []string{"attach", "cancel", "end", "env", "ports", "priority", "restart", "watch"}
+var features = []string{"attach", "browser", "cancel", "end", "env", "http", "ports", "priority", "profiles", "restart", "watch"}
 
 // errLater is an op's way to say that it will reply by itself.
 var errLater = errors.New("the reply comes later")
@@ -21,17 +21,21 @@ var errLater = errors.New("the reply comes later")
 const maxLeaseID = 1 << 53
 
 var ops = map[string]func(*connection, context.Context, wire.Members) (any, error){
-	"attach":  (*connection).attach,
-	"cancel":  (*connection).cancel,
-	"end":     (*connection).end,
-	"hello":   (*connection).hello,
-	"hold":    (*connection).hold,
-	"lease":   (*connection).lease,
-	"release": (*connection).release,
-	"restart": (*connection).restart,
-	"status":  (*connection).status,
-	"stop":    (*connection).stop,
-	"watch":   (*connection).watch,
+	"attach":        (*connection).attach,
+	"cancel":        (*connection).cancel,
+	"end":           (*connection).end,
+	"hello":         (*connection).hello,
+	"hold":          (*connection).hold,
+	"http":          (*connection).http,
+	"lease":         (*connection).lease,
+	"profile-login": (*connection).login,
+	"profile-rm":    (*connection).removeProfile,
+	"profiles":      (*connection).profiles,
+	"release":       (*connection).release,
+	"restart":       (*connection).restart,
+	"status":        (*connection).status,
+	"stop":          (*connection).stop,
+	"watch":         (*connection).watch,
 }
 
 func (c *connection) handle(ctx context.Context, line []byte) {
@@ -61,6 +65,8 @@ func (c *connection) hello(_ context.Context, m wire.Members) (any, error) {
 	info := c.server.Broker.Info()
 	return protocol.Hello{Protocol: info.Protocol, Version: info.Version, PID: info.PID, Client: c.pid, Features: features}, nil
 }
+
+func (c *connection) http(context.Context, wire.Members) (any, error) { return c.server.HTTP, nil }
 
 func (c *connection) lease(_ context.Context, m wire.Members) (any, error) {
 	request, err := m.LeaseRequest()

@@ -28,6 +28,7 @@ const (
 type Server struct {
 	Broker *broker.Broker
 	Log    *logfile.Log
+	HTTP   protocol.HTTP
 	// Stop ends the broker for good, and Restart only its process. Each returns
 	// when the op may be answered, and must lead to the end of Serve's context.
 	Stop, Restart func()

@@ -68,7 +68,7 @@ func kindOf(target any) string {
 	switch target.(type) {
 	case *bool, **bool:
 		return "true or false"
-	case *int, *int64:
+	case *int, *int64, **int64:
 		return "a whole number"
 	case *Members:
 		return "an object"

@@ -1,0 +1,76 @@
+// Package browser says what an allocator is. Each kind has a package below this one.
+package browser
+
+import (
+	"context"
+	"time"
+
+	"github.com/offstage-dev/offstage/internal/proc"
+	"github.com/offstage-dev/offstage/protocol"
+)
+
+// Surface is one browser, as an allocator sees it.
+type Surface struct {
+	ID       string
+	Profile  string // "" for a throwaway
+	CopyOf   string // the profile whose logins a throwaway starts with
+	Headless bool
+	// Handle is what Start returned. It is empty if Start failed, or its broker died first.
+	Handle
+}
+
+// Handle is how a started browser is found again. It is stored: add to it, and change nothing.
+type Handle struct {
+	// Endpoint is the URL under which the browser answers /json/version.
+	Endpoint string `json:"endpoint"`
+	// Ref is for the allocator's own use.
+	Ref string `json:"ref,omitempty"`
+}
+
+// Allocator starts, lists and stops browsers. It holds no lease rules, and is
+// called from many goroutines, though never to start and stop one surface at once.
+//
+// An error that is a [*protocol.Error] reaches the client with its own code.
+type Allocator interface {
+	// Start returns once the browser answers and has a tab. If it fails, Stop follows.
+	Start(context.Context, Surface) (Handle, error)
+	// Stop closes a browser gracefully and keeps its profile. Nil means that it
+	// has gone, which one that cannot be found has.
+	Stop(context.Context, Surface) error
+	// List returns all of this broker's browsers that exist, and nobody else's.
+	List(context.Context) ([]Surface, error)
+	// Close lets go of the browsers, which run on for the next broker.
+	Close()
+}
+
+// Opener makes a broker's allocator, which adopts what an earlier broker left.
+type Opener func(Host) (Allocator, error)
+
+// Host is what the broker gives its allocator.
+type Host struct {
+	// Known are the surfaces that the broker had stored.
+	Known []Surface
+	// Died reports a browser's death as soon as it is certain. It does not block.
+	Died func(surface string, cause error)
+	Logf func(format string, args ...any)
+}
+
+// What only some allocators can do.
+type (
+	// Keeper has browsers that end by themselves if no broker returns.
+	Keeper interface {
+		// Keep says whom a browser must outlive in that case. It does not block.
+		Keep(surface string, holders []proc.ID, until time.Time)
+	}
+	// Profiles can list and erase profiles. The broker sees to it that nobody uses one meanwhile.
+	Profiles interface {
+		ListProfiles(context.Context) ([]protocol.Profile, error)
+		// RemoveProfile says whether there was one.
+		RemoveProfile(ctx context.Context, name string) (bool, error)
+	}
+	// Loginer can open a profile on the user's own screen.
+	Loginer interface {
+		// LoginCommand returns the command line that does so.
+		LoginCommand(name string) ([]string, error)
+	}
+)

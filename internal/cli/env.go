@@ -1,0 +1,39 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/offstage-dev/offstage/client"
+	"github.com/offstage-dev/offstage/protocol"
+)
+
+func (a *app) envCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "env",
+		Short: "Print the variables that lead to the HTTP API",
+		Example: `  eval "$(offstage env)"
+  curl -H "Authorization: Bearer $OFFSTAGE_TOKEN" "$OFFSTAGE_URL/v1/status"`,
+		Args: cobra.NoArgs,
+		RunE: a.connected(func(cmd *cobra.Command, c *client.Client, _ []string) error {
+			var site protocol.HTTP
+			if err := c.Call(cmd.Context(), "http", nil, &site); err != nil {
+				return err
+			}
+			export("OFFSTAGE_URL", site.URL)
+			export("OFFSTAGE_TOKEN", site.Token)
+			return nil
+		}),
+	}
+}
+
+// export prints a line for a shell, quoting only a value that needs it.
+func export(name, value string) {
+	const plain = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-.:/"
+	if strings.Trim(value, plain) != "" {
+		value = "'" + strings.ReplaceAll(value, "'", `'\''`) + "'"
+	}
+	fmt.Printf("export %s=%s\n", name, value)
+}

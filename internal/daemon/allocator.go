@@ -1,0 +1,16 @@
+package daemon
+
+import (
+	"github.com/offstage-dev/offstage/internal/browser"
+	"github.com/offstage-dev/offstage/internal/browser/local"
+	"github.com/offstage-dev/offstage/internal/config"
+)
+
+// allocator returns what opens the allocator that the settings name.
+func allocator(s config.Settings) browser.Opener {
+	return func(host browser.Host) (browser.Allocator, error) {
+		return local.Open(local.Options{
+			Paths: s.Paths, Path: s.BrowserPath, Args: s.BrowserArgs, XvfbPath: s.XvfbPath, Prefix: s.Rules.Prefix, IdleTTL: s.Rules.IdleTTL,
+		}, host)
+	}
+}

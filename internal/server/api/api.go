@@ -1,0 +1,83 @@
+// Package api is the HTTP front door. Its routes are described in docs/openapi.yaml.
+package api
+
+import (
+	"net/http"
+
+	"github.com/offstage-dev/offstage/internal/broker"
+	"github.com/offstage-dev/offstage/internal/server/cdp"
+	"github.com/offstage-dev/offstage/internal/server/httpd"
+	"github.com/offstage-dev/offstage/protocol"
+)
+
+// Server answers the API's requests.
+type Server struct {
+	Broker  *broker.Broker
+	Gateway *cdp.Gateway
+	Token   string
+}
+
+// access is how a route's client shows its right.
+type access int
+
+const (
+	byHeader        access = iota
+	byHeaderOrQuery        // for WebSocket clients, few of which can set a header
+	open
+)
+
+type route struct {
+	pattern string
+	access  access
+	handle  func(*Server, http.ResponseWriter, *http.Request)
+}
+
+var routes = []route{
+	{"POST /v1/leases", byHeader, replying((*Server).take)},
+	{"GET /v1/leases/{id}", byHeader, replying((*Server).inspect)},
+	{"DELETE /v1/leases/{id}", byHeader, replying((*Server).release)},
+	{"POST /v1/leases/{id}/renew", byHeader, replying((*Server).renew)},
+	{"GET /v1/cdp", byHeaderOrQuery, (*Server).socket},
+	{"GET /v1/status", byHeader, replying((*Server).status)},
+	{"GET /v1/events", byHeader, (*Server).events},
+	{"GET /healthz", open, replying((*Server).health)},
+}
+
+// Mount adds the routes to mux, and an answer for whatever has no route.
+func (s *Server) Mount(mux *http.ServeMux) {
+	for _, r := range routes {
+		mux.Handle(r.pattern, s.guard(r))
+	}
+	mux.Handle("/", s.guard(route{handle: replying((*Server).unknown)}))
+}
+
+func (s *Server) guard(route route) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		token := httpd.Bearer(r)
+		if token == "" && route.access == byHeaderOrQuery {
+			token = r.URL.Query().Get("token")
+		}
+		if route.access != open && !httpd.SameSecret(token, s.Token) {
+			httpd.Fail(w, protocol.Errorf(protocol.Unauthorized, "the token is missing or wrong; send Authorization: Bearer and the OFFSTAGE_TOKEN that offstage env prints"))
+			return
+		}
+		route.handle(s, w, r)
+	}
+}
+
+func replying(answer func(*Server, http.ResponseWriter, *http.Request) (any, error)) func(*Server, http.ResponseWriter, *http.Request) {
+	return func(s *Server, w http.ResponseWriter, r *http.Request) {
+		body, err := answer(s, w, r)
+		httpd.Reply(w, body, err)
+	}
+}
+
+func (s *Server) unknown(_ http.ResponseWriter, r *http.Request) (any, error) {
+	return nil, protocol.Errorf(protocol.UnknownOp, "there is no route %.10s %.80q", r.Method, r.URL.Path)
+}
+
+func (s *Server) status(_ http.ResponseWriter, r *http.Request) (any, error) {
+	return s.Broker.Status(r.Context())
+}
+
+func (s *Server) health(http.ResponseWriter, *http.Request) (any, error) { return nil, s.Broker.Ping() }

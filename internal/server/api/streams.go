@@ -1,0 +1,82 @@
+package api
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/offstage-dev/offstage/internal/lease"
+	"github.com/offstage-dev/offstage/internal/server/httpd"
+	"github.com/offstage-dev/offstage/internal/server/wire"
+	"github.com/offstage-dev/offstage/protocol"
+)
+
+// socket leases a browser for the life of a WebSocket. The lease comes before
+// the handshake, so that a refusal is an HTTP error with its cause.
+func (s *Server) socket(w http.ResponseWriter, r *http.Request) {
+	request, err := socketRequest(r.URL.RawQuery)
+	if err == nil && !httpd.WantsSocket(r) {
+		err = protocol.Errorf(protocol.BadRequest, "this route is a WebSocket: give it to your client as a ws:// URL")
+	}
+	if err != nil {
+		httpd.Fail(w, err)
+		return
+	}
+	session := s.Broker.Connect(0)
+	defer session.Close()
+	session.Rename("WebSocket from " + r.RemoteAddr)
+	grant, err := session.Lease(request).Grant(r.Context())
+	if err != nil {
+		httpd.Fail(w, err)
+		return
+	}
+	w.Header().Set("Offstage-Lease", fmt.Sprint(grant.Lease))
+	s.Gateway.Relay(w, r, lease.ID(grant.Lease))
+}
+
+func socketRequest(rawQuery string) (protocol.LeaseRequest, error) {
+	b := &protocol.BrowserRequest{}
+	r := protocol.LeaseRequest{Browser: b, Wait: true}
+	query, err := url.ParseQuery(rawQuery)
+	if err != nil { // to go on would lose a parameter, such as the profile
+		return r, protocol.Errorf(protocol.BadRequest, "the query is not percent-encoded properly")
+	}
+	b.Profile, r.Tag, r.Priority = query.Get("profile"), query.Get("tag"), protocol.Priority(query.Get("priority"))
+	for name, into := range map[string]*bool{"copy": &b.Copy, "headless": &b.Headless, "retain": &b.Retain, "wait": &r.Wait} {
+		if query.Has(name) {
+			if *into, err = strconv.ParseBool(cmp.Or(query.Get(name), "true")); err != nil {
+				return r, protocol.Errorf(protocol.BadRequest, "%s must be true or false, not %.40q", name, query.Get(name))
+			}
+		}
+	}
+	if r.WaitMS, err = strconv.ParseInt(cmp.Or(query.Get("wait_ms"), "0"), 10, 64); err != nil {
+		return r, protocol.Errorf(protocol.BadRequest, "wait_ms must be a whole number, not %.40q", query.Get("wait_ms"))
+	}
+	return r, nil
+}
+
+// events sends each event as a server-sent one.
+func (s *Server) events(w http.ResponseWriter, r *http.Request) {
+	watcher := s.Broker.Watch(nil)
+	defer watcher.Close()
+	w.Header().Set("Content-Type", "text/event-stream")
+	w.Header().Set("Cache-Control", "no-store")
+	control := http.NewResponseController(w)
+	for text := ": watching\n\n"; ; {
+		_ = control.SetWriteDeadline(time.Now().Add(httpd.Patience))
+		if _, err := fmt.Fprint(w, text); err != nil || control.Flush() != nil {
+			return
+		}
+		select {
+		case event := <-watcher.Events:
+			text = fmt.Sprintf("data: %s\n", wire.Line(event))
+		case <-time.After(30 * time.Second): // proxies drop a silent connection
+			text = ":\n\n"
+		case <-r.Context().Done():
+			return
+		}
+	}
+}
