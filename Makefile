@@ -22,8 +22,12 @@ demo: ## install what is missing, build, and run X programs side by side
 	@$(MAKE) --no-print-directory build
 	@scripts/demo.sh
 
-deps: ## install the system packages that the tests need
+deps: node_modules/.package-lock.json ## install the packages that the tests need
 	@scripts/packages.sh demo test
+
+node_modules/.package-lock.json: package-lock.json
+	@scripts/packages.sh node
+	npm ci --no-audit --no-fund
 
 test: deps lint $(SUITES) ## install what is missing, lint, and run every test
 
@@ -33,7 +37,9 @@ test-go: ## the Go tests, with the race detector
 quick: ## the Go tests without the race detector and the slowest few
 	go test -short -run '$(RUN)' $(PKG)
 
-lint: ## go vet and golangci-lint, for each system
+lint: node_modules/.package-lock.json ## eslint and tsc; go vet and golangci-lint, for each system
+	npx eslint
+	npx tsc
 	@set -e; for os in $(SYSTEMS); do \
 		echo "lint: $$os"; \
 		CGO_ENABLED=0 GOOS=$$os go vet $(PKG); \
