@@ -27,6 +27,8 @@ type Settings struct {
 	XvfbPath    string
 	BrowserPath string
 	BrowserArgs []string
+
+	Allocators
 }
 
 // Ports spells the range of ports as status does.

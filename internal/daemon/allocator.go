@@ -1,6 +1,8 @@
 package daemon
 
 import (
+	"fmt"
+
 	"github.com/offstage-dev/offstage/internal/browser"
 	"github.com/offstage-dev/offstage/internal/browser/local"
 	"github.com/offstage-dev/offstage/internal/config"
@@ -9,8 +11,13 @@ import (
 // allocator returns what opens the allocator that the settings name.
 func allocator(s config.Settings) browser.Opener {
 	return func(host browser.Host) (browser.Allocator, error) {
-		return local.Open(local.Options{
-			Paths: s.Paths, Path: s.BrowserPath, Args: s.BrowserArgs, XvfbPath: s.XvfbPath, Prefix: s.Rules.Prefix, IdleTTL: s.Rules.IdleTTL,
-		}, host)
+		switch s.Allocator {
+		case config.Local:
+			return local.Open(local.Options{
+				Paths: s.Paths, Path: s.BrowserPath, Args: s.BrowserArgs, XvfbPath: s.XvfbPath, Prefix: s.Rules.Prefix, IdleTTL: s.Rules.IdleTTL,
+			}, host)
+		default:
+			return nil, fmt.Errorf("there is no allocator %q", s.Allocator)
+		}
 	}
 }

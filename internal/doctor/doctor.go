@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/offstage-dev/offstage/client"
-	"github.com/offstage-dev/offstage/internal/browser/chromium"
 	"github.com/offstage-dev/offstage/internal/config"
 	"github.com/offstage-dev/offstage/internal/home"
 	"github.com/offstage-dev/offstage/internal/text"
@@ -62,7 +61,7 @@ func Examine(ctx context.Context, out io.Writer, pipe string) error {
 		e.print("warning", "settings", warning)
 	}
 	e.checkPrograms(settings)
-	e.checkBrowser(settings)
+	e.checkAllocator(ctx, settings)
 	e.checkBroker(ctx, paths.Pipe)
 	if e.faults > 0 {
 		return fmt.Errorf("%d of the checks found a problem", e.faults)
@@ -79,14 +78,6 @@ func loadSettings(paths home.Paths) (config.Settings, error) {
 		given = given.Over(running)
 	}
 	return config.Load(paths, given)
-}
-
-func (e *exam) checkBrowser(s config.Settings) {
-	path, err := chromium.Find(s.BrowserPath)
-	if err == nil && chromium.IsSnap(path) {
-		err = fmt.Errorf("%s: %s", path, chromium.SnapAdvice)
-	}
-	e.want("browser", "--browser and --profile", path, err)
 }
 
 func (e *exam) checkBroker(ctx context.Context, pipe string) {

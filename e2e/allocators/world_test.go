@@ -1,0 +1,185 @@
+// Package allocators holds every allocator to one suite, on the real thing.
+// Each has a file here that describes it as a [kind] and calls [conform].
+package allocators
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/offstage-dev/offstage/client"
+	"github.com/offstage-dev/offstage/internal/browser/devtools"
+	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/protocol"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+// kind is what the suite needs to know of an allocator.
+type kind struct {
+	// setUp makes whatever one test's broker gets its browsers from.
+	setUp func(t *testing.T, r *rig.Rig) backend
+	// What it cannot do, and so has to refuse as unsupported: --copy, profile login, and profile ls and rm.
+	noCopy, noLogin, noProfileList bool
+	// noModes says that whether a browser is headless is not the broker's to choose.
+	noModes bool
+	// fixed says that there is one browser, which is never stopped.
+	fixed bool
+}
+
+// backend is the far side of one test's allocator. Its functions do not ask the broker.
+type backend struct {
+	// flags make a broker use it.
+	flags []string
+	// browsers counts those that exist.
+	browsers func() int
+	// kill ends the only browser behind the broker's back. A fixed one comes back afterwards.
+	kill func()
+}
+
+// world is one test's broker and backend.
+type world struct {
+	*rig.Rig
+	kind
+	backend
+	t *testing.T
+}
+
+func newWorld(t *testing.T, k kind) *world {
+	t.Helper()
+	r := rig.New(t)
+	return &world{Rig: r, kind: k, backend: k.setUp(t, r), t: t}
+}
+
+// start starts a broker that makes no spares, unless flags say otherwise.
+func (w *world) start(flags ...any) {
+	w.t.Helper()
+	w.Broker(append([]any{"--spares", 0, w.flags}, flags...)...)
+}
+
+// loan is a browser's lease, kept by a connection of its own.
+type loan struct {
+	protocol.Grant
+	w    *world
+	conn *client.Client
+}
+
+func headless(profile string) protocol.LeaseRequest {
+	return protocol.LeaseRequest{Wait: true, Browser: &protocol.BrowserRequest{Profile: profile, Headless: true}}
+}
+
+// take leases a profile's headless browser, or with "" a throwaway.
+func (w *world) take(profile string) loan {
+	w.t.Helper()
+	return w.takeAs(headless(profile))
+}
+
+func (w *world) takeAs(request protocol.LeaseRequest) loan {
+	w.t.Helper()
+	grant, conn := w.Lease(request)
+	return loan{Grant: grant, w: w, conn: conn}
+}
+
+// refusal returns why a request that has to fail did.
+func (w *world) refusal(request protocol.LeaseRequest) string {
+	w.t.Helper()
+	grant, err := w.Client().Lease(w.Context(), request)
+	if err == nil {
+		w.t.Fatalf("the request was granted, as lease %d", grant.Lease)
+	}
+	return err.Error()
+}
+
+func (l loan) release() {
+	l.w.t.Helper()
+	rig.Check(l.w.t, l.conn.Release(l.w.Context(), l.Lease))
+}
+
+func (w *world) do(b *protocol.Browser, chore func(*devtools.Conn, context.Context) error) {
+	w.t.Helper()
+	rig.Check(w.t, devtools.With(w.Context(), b.CDPURL, chore))
+}
+
+// answers says whether a lease's URL leads to a browser.
+func (w *world) answers(b *protocol.Browser) bool {
+	return devtools.With(w.Context(), b.CDPURL, (*devtools.Conn).Check) == nil
+}
+
+// evaluate loads a page in a new tab, and returns what a script gives there.
+func (w *world) evaluate(b *protocol.Browser, url, script string) string {
+	w.t.Helper()
+	var reply struct{ Result struct{ Value string } }
+	w.do(b, func(c *devtools.Conn, ctx context.Context) error {
+		tab, err := c.NewTab(ctx)
+		rig.Check(w.t, err)
+		var attached struct{ SessionID string }
+		rig.Check(w.t, c.Call(ctx, "Target.attachToTarget", devtools.Params{"targetId": tab, "flatten": true}, &attached))
+		rig.Check(w.t, c.CallIn(ctx, attached.SessionID, "Page.navigate", devtools.Params{"url": url}, nil))
+		rig.Await(w.t, "the page to load", func() bool {
+			loaded := `location.href != "about:blank" && document.readyState == "complete" ? ` + script + ` : ""`
+			return c.CallIn(ctx, attached.SessionID, "Runtime.evaluate", devtools.Params{"expression": loaded}, &reply) == nil && reply.Result.Value != ""
+		})
+		return nil
+	})
+	return reply.Result.Value
+}
+
+// logIn gives a browser a lasting cookie.
+func (w *world) logIn(b *protocol.Browser, user string) {
+	w.t.Helper()
+	cookie := devtools.Params{"name": "user", "value": user, "url": "http://shop.test/", "expires": time.Now().Add(24 * time.Hour).Unix()}
+	w.do(b, func(c *devtools.Conn, ctx context.Context) error { return c.SetCookies(ctx, devtools.Cookies{cookie}) })
+}
+
+// user returns what logIn left in a browser, or "".
+func (w *world) user(b *protocol.Browser) (user string) {
+	w.t.Helper()
+	w.do(b, func(c *devtools.Conn, ctx context.Context) error {
+		cookies, err := c.Cookies(ctx)
+		for _, cookie := range cookies {
+			user, _ = cookie["value"].(string)
+		}
+		return err
+	})
+	return user
+}
+
+// awaitBrowsers waits until the broker and the backend both have n.
+func (w *world) awaitBrowsers(n int) {
+	w.t.Helper()
+	w.AwaitStatus("the number of surfaces to change", func(s protocol.Status) bool { return len(s.Surfaces) == n })
+	rig.Await(w.t, "the number of browsers to change", func() bool { return w.browsers() == n })
+}
+
+// stopIdle stops the browsers that nobody has, once they have been tidied.
+func (w *world) stopIdle() {
+	w.t.Helper()
+	w.AwaitStatus("the idle browsers to stop", func(s protocol.Status) bool {
+		w.Must("offstage", "end", "--idle")
+		return len(s.Surfaces) == len(s.BrowserLeases)
+	})
+}
+
+// takeFor leases a browser over HTTP for ten minutes, so that the lease outlives its broker.
+func (w *world) takeFor(profile string) protocol.Grant {
+	w.t.Helper()
+	var site protocol.HTTP
+	rig.Check(w.t, w.Client().Call(w.Context(), "http", nil, &site))
+	body, _ := json.Marshal(map[string]any{"browser": headless(profile).Browser, "wait": true, "ttl_ms": 600_000})
+	request, err := http.NewRequestWithContext(w.Context(), http.MethodPost, site.URL+"/v1/leases", strings.NewReader(string(body)))
+	rig.Check(w.t, err)
+	request.Header.Set("Authorization", "Bearer "+site.Token)
+	response, err := http.DefaultClient.Do(request)
+	rig.Check(w.t, err)
+	defer response.Body.Close()
+	reply, _ := io.ReadAll(response.Body)
+	grant := rig.Decode[protocol.Grant](w.t, string(reply))
+	if grant.Browser == nil {
+		w.t.Fatalf("no browser was granted: %s", reply)
+	}
+	return grant
+}
