@@ -3,12 +3,14 @@
 package e2e
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/jezek/xgb"
@@ -160,6 +162,29 @@ func TestEndClearsADirtyDesktop(t *testing.T) {
 			rig.Check(t, stranger.Stdin.Close())
 			stranger.Exits(0) // it was disconnected, not killed
 		})
+	}
+}
+
+func TestOurOwnWindowManagerNeverLooksDirtyAsItGoes(t *testing.T) {
+	r := newRig(t, "Xvfb", "openbox")
+	r.Broker("--max", 1)
+	ctx, cancel := context.WithCancel(r.Context())
+	var onlookers sync.WaitGroup
+	defer onlookers.Wait()
+	defer cancel()
+	for range 4 {
+		c := r.Client()
+		onlookers.Go(func() {
+			for ctx.Err() == nil {
+				if s, _ := c.Status(ctx); len(s.Slots) > 0 && s.Slots[0].Windows > 0 {
+					t.Errorf("with no program on it, the desktop was %+v", s.Slots[0])
+					return
+				}
+			}
+		})
+	}
+	for range 4 {
+		r.Must("offstage", "run", "--wm", "--", "true")
 	}
 }
 

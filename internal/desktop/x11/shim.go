@@ -159,11 +159,17 @@ func (d *Desktop) watch(s *server) {
 
 // Windows counts the tenants' top-level windows.
 func (d *Desktop) Windows(_ control.None, count *int) error {
-	return d.look(context.Background(), func(v *view) error {
-		windows, err := v.windows()
-		*count = len(windows)
+	// Held throughout, or a scrub could end the window manager half-way, and its windows would pass for a stranger's.
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	v, err := d.server.connect(context.Background())
+	if v == nil {
 		return err
-	})
+	}
+	defer v.close()
+	windows, err := v.windows()
+	*count = len(windows)
+	return err
 }
 
 // AwaitEmpty returns once there are none.
