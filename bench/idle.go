@@ -19,7 +19,7 @@ func init() { register("idle", idle) }
 // idle watches a broker that has done some work and now has a lease, a holder
 // and a waiter to look after. Its peer is the X server of that lease.
 func idle(l *lab) []figure {
-	const watch = 10 * time.Second
+	const watch, moment = 20 * time.Second, 50 * time.Millisecond
 	l.run("offstaged", "start", "--max", "1")
 	for range 20 {
 		l.run("offstage", "run", "--port", "PORT", "--", "xprop", "-root")
@@ -39,18 +39,25 @@ func idle(l *lab) []figure {
 	check(err)
 	shim := proc.Ancestors(server)[0]
 
+	// One timer costs Go's runtime dozens of switches in a burst, so count the moments that have any.
 	l.rest(3 * time.Second)
-	brokerWoke, shimWoke, serverWoke := -wakeUps(broker), -wakeUps(shim), -wakeUps(server)
-	l.rest(watch)
-	brokerWoke, shimWoke, serverWoke = brokerWoke+wakeUps(broker), shimWoke+wakeUps(shim), serverWoke+wakeUps(server)
+	woke, before := map[int]int{}, map[int]int{broker: switches(broker), shim: switches(shim), server: switches(server)}
+	for range watch / moment {
+		l.rest(moment)
+		for pid, n := range before {
+			if before[pid] = switches(pid); before[pid] != n {
+				woke[pid]++
+			}
+		}
+	}
 
 	mb := func(pid int) string { return fmt.Sprintf("%.1f MB", resident(pid)) }
 	return []figure{
 		{what: "the broker's resident memory", ours: mb(broker), peer: mb(server) + ", Xvfb", target: "under 30 MB", met: resident(broker) < 30},
 		{what: "a desktop's shim's resident memory", ours: mb(shim), peer: mb(server) + ", Xvfb"},
 		{
-			what: fmt.Sprint("wake-ups of both in ", watch), ours: fmt.Sprint(brokerWoke + shimWoke), peer: fmt.Sprint(serverWoke, ", Xvfb"),
-			target: "no polling: under 1 a second", met: float64(brokerWoke+shimWoke) < watch.Seconds(),
+			what: fmt.Sprint("wake-ups of both in ", watch), ours: fmt.Sprint(woke[broker] + woke[shim]), peer: fmt.Sprint(woke[server], ", Xvfb"),
+			target: "no polling: under 4", met: woke[broker]+woke[shim] < 4,
 		},
 	}
 }
@@ -60,8 +67,8 @@ func resident(pid int) float64 {
 	return float64(sumOf("VmRSS", fmt.Sprintf("/proc/%d/status", pid))) / 1024
 }
 
-// wakeUps counts the times that any thread of a process has gone to sleep.
-func wakeUps(pid int) int {
+// switches counts the times that any thread of a process has gone to sleep.
+func switches(pid int) int {
 	return sumOf("voluntary_ctxt_switches", fmt.Sprintf("/proc/%d/task/*/status", pid))
 }
 
