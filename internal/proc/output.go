@@ -18,6 +18,7 @@ type Output struct {
 	drained chan struct{}
 	mu      sync.Mutex
 	last    []byte
+	copy    io.Writer
 }
 
 // StartLogged starts a child that has no input and whose output is kept. More are its files from 3 on.
@@ -46,9 +47,20 @@ func (t *Tree) StartLogged(c Command, more ...*os.File) (*Child, *Output, error)
 func (o *Output) Write(p []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if o.copy != nil {
+		_, _ = o.copy.Write(p)
+	}
 	o.last = append(o.last, p...)
 	o.last = o.last[max(0, len(o.last)-keptOutput):]
 	return len(p), nil
+}
+
+// CopyTo sends w the output so far, and all that follows.
+func (o *Output) CopyTo(w io.Writer) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.copy = w
+	_, _ = w.Write(o.last)
 }
 
 // Text returns the output of a child that has ended.

@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/offstage-dev/offstage/internal/hint"
@@ -23,20 +22,9 @@ func (d *Desktop) startSession(order Order) (map[string]string, error) {
 	// A new name each time, or the last tenant would read the new cookie from its old XAUTHORITY.
 	_ = os.Remove(d.authFile())
 	d.sessions++
-	if err := os.WriteFile(d.authFile(), authority(strconv.Itoa(d.server.display.number), d.server.cookie), 0o600); err != nil {
+	env, err := d.server.Admit(d.authFile())
+	if err != nil {
 		return nil, err
-	}
-	env := map[string]string{
-		"DISPLAY":    d.server.display.name(),
-		"XAUTHORITY": d.authFile(),
-		// Toolkits try wayland-0 when this is merely unset.
-		"WAYLAND_DISPLAY":              "",
-		"XDG_SESSION_TYPE":             "x11",
-		"GDK_BACKEND":                  "x11",
-		"QT_QPA_PLATFORM":              "xcb",
-		"SDL_VIDEODRIVER":              "x11",
-		"MOZ_ENABLE_WAYLAND":           "0",
-		"ELECTRON_OZONE_PLATFORM_HINT": "x11",
 	}
 	bus, err := d.startBus(env)
 	if err != nil {
@@ -80,7 +68,7 @@ func (d *Desktop) startWM(env map[string]string) error {
 	if err != nil {
 		return fmt.Errorf("a window manager was asked for, but %w", err)
 	}
-	v, err := d.server.connect(context.Background())
+	v, err := connect(context.Background(), d.server)
 	if err != nil {
 		return err
 	}

@@ -10,11 +10,13 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/offstage-dev/offstage/internal/desktop/xvfb"
 	"github.com/offstage-dev/offstage/internal/proc"
 	"github.com/offstage-dev/offstage/internal/shim/control"
 )
@@ -49,7 +51,7 @@ type Desktop struct {
 	retired atomic.Bool
 
 	mu       sync.Mutex // held throughout a Prepare
-	server   *server
+	server   *xvfb.Server
 	sessions int
 }
 
@@ -80,7 +82,7 @@ func Main(args []string) int {
 	tree.End(proc.Grace, nil)
 	d.mu.Lock()
 	tree.End(proc.Grace, nil)
-	d.server.clearAway()
+	d.server.ClearAway()
 	d.control.Exit(cause)
 	return 0
 }
@@ -102,7 +104,7 @@ func (d *Desktop) settle(ctx context.Context) {
 // look connects to the X server, if there is one, for the length of a call.
 func (d *Desktop) look(ctx context.Context, at func(*view) error) error {
 	d.mu.Lock()
-	v, err := d.server.connect(ctx)
+	v, err := connect(ctx, d.server)
 	d.mu.Unlock()
 	if v == nil {
 		return err
@@ -131,17 +133,17 @@ func (d *Desktop) Prepare(order Order, result *Prepared) error {
 		return nil
 	}
 	if d.server != nil {
-		d.tree.End(0, func(pid int) bool { return pid == d.server.process.PID }) // the last tenant's bus, and all that it started
+		d.tree.End(0, func(pid int) bool { return pid == d.server.PID() }) // the last tenant's bus, and all that it started
 		if d.order.Load().Screen != order.Screen {
-			d.server.stop()
+			d.server.Stop()
 			d.server = nil
 		}
 	}
 	d.order.Store(&order)
 	var err error
 	if d.server != nil {
-		err = d.server.reset()
-	} else if d.server, err = startServer(d.tree, d.dir, order); err == nil {
+		err = d.server.Reset()
+	} else if d.server, err = d.startServer(order); err == nil {
 		go d.watch(d.server)
 	}
 	if err == nil {
@@ -150,10 +152,17 @@ func (d *Desktop) Prepare(order Order, result *Prepared) error {
 	return err
 }
 
-func (d *Desktop) watch(s *server) {
-	s.process.Wait()
-	if !s.stopped.Load() {
-		d.end(s.death())
+func (d *Desktop) startServer(order Order) (*xvfb.Server, error) {
+	auth := filepath.Join(d.dir, "server.auth")
+	if err := os.Setenv("XAUTHORITY", auth); err != nil { // for our own connections
+		return nil, err
+	}
+	return xvfb.Start(d.tree, xvfb.Options{Program: order.Xvfb, Auth: auth, First: xvfb.FirstPooled, Args: []string{"-screen", "0", order.Screen}})
+}
+
+func (d *Desktop) watch(s *xvfb.Server) {
+	if err := s.Wait(); err != nil {
+		d.end(err)
 	}
 }
 
@@ -162,7 +171,7 @@ func (d *Desktop) Windows(_ control.None, count *int) error {
 	// Held throughout, or a scrub could end the window manager half-way, and its windows would pass for a stranger's.
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	v, err := d.server.connect(context.Background())
+	v, err := connect(context.Background(), d.server)
 	if v == nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/jezek/xgb/res"
 	"github.com/jezek/xgb/xproto"
 
+	"github.com/offstage-dev/offstage/internal/desktop/xvfb"
 	"github.com/offstage-dev/offstage/internal/proc"
 )
 
@@ -35,12 +36,12 @@ type view struct {
 }
 
 // connect gives nil if there is no server. The view is cut when ctx ends.
-func (s *server) connect(ctx context.Context) (*view, error) {
+func connect(ctx context.Context, s *xvfb.Server) (*view, error) {
 	if s == nil {
 		return nil, nil
 	}
 	// The abstract socket is there even where /tmp/.X11-unix cannot be written.
-	conn, err := net.Dial("unix", "@"+s.display.socket())
+	conn, err := net.Dial("unix", "@"+s.Socket())
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +51,7 @@ func (s *server) connect(ctx context.Context) (*view, error) {
 	if err != nil {
 		stop()
 		_ = conn.Close()
-		return nil, fmt.Errorf("cannot connect to display %s: %w", s.display.name(), err)
+		return nil, fmt.Errorf("cannot connect to display %s: %w", s.Display(), err)
 	}
 	setup := xproto.Setup(x)
 	v := &view{x: x, root: setup.Roots[0].Root, mask: setup.ResourceIdMask, close: func() { stop(); x.Close() }}

@@ -1,6 +1,6 @@
 //go:build linux
 
-package x11
+package xvfb
 
 import (
 	"errors"
@@ -15,8 +15,11 @@ import (
 	"github.com/offstage-dev/offstage/internal/proc"
 )
 
-// Display numbers start well above those of real screens, xvfb-run (from 99) and ssh -X (to 1000).
-const firstDisplay, lastDisplay = 2000, 9999
+// FirstPooled is where the pool's display numbers start: well above those of
+// real screens, xvfb-run (from 99) and ssh -X (to 1000).
+const FirstPooled = 2000
+
+var errTaken = errors.New("no display is vacant")
 
 // display is a display number that no other shim, of any user, will try to take.
 // Other programs' servers are kept off it by Xvfb's own lock file.
@@ -25,8 +28,8 @@ type display struct {
 	claim  net.Listener
 }
 
-func reserveDisplay(from int) (*display, error) {
-	for number := from; number <= lastDisplay; number++ {
+func reserveDisplay(from, last int) (*display, error) {
+	for number := from; number <= last; number++ {
 		// An abstract socket goes with its process, so this claim is never stale.
 		claim, err := net.Listen("unix", fmt.Sprint("@offstage/display/", number))
 		if errors.Is(err, syscall.EADDRINUSE) {
@@ -39,7 +42,7 @@ func reserveDisplay(from int) (*display, error) {
 		}
 		_ = claim.Close()
 	}
-	return nil, fmt.Errorf("every display from :%d to :%d is taken", firstDisplay, lastDisplay)
+	return nil, errTaken
 }
 
 func (d *display) name() string   { return fmt.Sprint(":", d.number) }
