@@ -52,6 +52,16 @@ var commands = map[string]func(*world, args){
 		option(c.args, "shim", &hold.Holder.Shim)
 		return hold
 	}),
+	// dismiss KEY [lease=N] [+bar]
+	"dismiss": func(w *world, a args) {
+		dismiss := lease.Dismiss{Ticket: w.ticket("dismiss"), Key: a.words[0]}
+		option(a, "lease", &dismiss.Lease)
+		option(a, "bar", &dismiss.Bar)
+		w.step(dismiss)
+	},
+	// A CDP client of WHO's lease comes, or leaves.
+	"visit": func(w *world, a args) { w.step(lease.Visit{Lease: w.client(a.words[0]).lease}) },
+	"leave": func(w *world, a args) { w.step(lease.Visit{Lease: w.client(a.words[0]).lease, Left: true}) },
 	"end-slot": func(w *world, a args) {
 		w.step(lease.ClearSlot{Ticket: w.ticket("end-slot"), Slot: word[int](a, 0)})
 	},
@@ -123,6 +133,7 @@ func ask(w *world, a args) {
 	option(a, "priority", &r.Priority)
 	option(a, "key", &r.Key)
 	option(a, "folder", &r.Folder)
+	option(a, "hosted", &r.Hosted)
 	if option(a, "ttl", &r.TTL) {
 		r.Conn, c.conn = 0, 0
 	}

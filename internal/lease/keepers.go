@@ -22,12 +22,13 @@ type lease struct {
 	opening, opened bool
 
 	// Once it is granted.
-	live   bool
-	conns  []ConnID
-	expiry alarm
-	stored bool
-	enders []Ticket
-	nested map[*asker]bool // queued requests from its own command
+	live     bool
+	conns    []ConnID
+	expiry   alarm
+	visitors int // CDP clients, if it is hosted
+	stored   bool
+	enders   []Ticket
+	nested   map[*asker]bool // queued requests from its own command
 }
 
 func (l *lease) String() string { return describe(fmt.Sprintf("lease %d", l.ID), l.Tag) }
@@ -132,20 +133,30 @@ func (e Release) apply(m *Machine) {
 func (e Renew) apply(m *Machine) {
 	if l := m.findOwn(e.Lease, 0, e.Ticket); l != nil {
 		l.TTL = cmp.Or(e.TTL, l.TTL)
-		m.expireAt(l, m.now.Add(l.TTL))
-		m.keepersChanged(l)
+		m.restartTTL(l)
 		m.emit(Reply{Ticket: e.Ticket, Lease: new(l.Record), Durable: true})
 	}
 }
 
+func (m *Machine) restartTTL(l *lease) {
+	m.expireAt(l, m.now.Add(l.TTL))
+	m.keepersChanged(l)
+}
+
 func (m *Machine) expireAt(l *lease, at time.Time) {
 	l.Expires = at
-	m.alarms.set(&l.expiry, at, func() { m.dropTTL(l, ReasonExpired) })
+	m.alarms.set(&l.expiry, at, func() {
+		if l.Visited {
+			m.restartTTL(l)
+		} else {
+			m.dropTTL(l, ReasonExpired)
+		}
+	})
 }
 
 func (m *Machine) dropTTL(l *lease, reason string) {
 	m.alarms.clear(&l.expiry)
-	l.Expires = time.Time{}
+	l.Expires, l.Visited = time.Time{}, false
 	if !m.endIfUnkept(l, reason) {
 		m.keepersChanged(l)
 	}

@@ -32,6 +32,15 @@ inspect c2
 `)
 }
 
+func TestBarsAreBounded(t *testing.T) {
+	wantEnding(t, repeated(10_001, "dismiss k%d +bar\n")+"restart\ndismiss more +bar\nask a key=k3\nask b key=k2 desktop=false\n", `
+ask a key=k3
+  a <- cancelled: it has been released already
+ask b key=k2 desktop=false
+  b <- lease 1 slot=1
+`)
+}
+
 func TestHoldsAreBounded(t *testing.T) {
 	wantEnding(t, "ask a\n"+repeated(1025, "hold a %d\n"), `
 hold a 1024

@@ -73,6 +73,7 @@ type Machine struct {
 	shims     map[int]Process // by pid
 	leaseIDs  sequence
 	history   history
+	bars      bars
 
 	slots       []*slot // slot n is at n-1; restored leases can make it longer than Max
 	ports       map[int]bool

@@ -119,6 +119,8 @@ func formatWrite(write lease.Write) string {
 		return fmt.Sprintf("%s %s%s", w.Surface.ID, w.Surface.State, fields("retained", w.Surface.Retained, "reason", w.Surface.Reason))
 	case lease.DropSurface:
 		return fmt.Sprintf("%s stopped reason=%s at=%s", w.Surface.ID, w.Surface.Reason, clock(w.At))
+	case lease.Bar:
+		return "bar on " + w.Name
 	case lease.SetCounter:
 		return fmt.Sprintf("counter %s=%d", w.Name, w.Value)
 	}

@@ -40,6 +40,8 @@ type Record struct {
 	Key     string            `json:"key,omitempty"`
 	Asked   string            `json:"asked,omitempty"`   // what a repeat of Key must ask for too
 	Revoked string            `json:"revoked,omitempty"` // why it is being taken back
+	Hosted  bool              `json:"hosted,omitempty"`
+	Visited bool              `json:"visited,omitempty"` // it is hosted, and has a CDP client
 }
 
 // SurfaceRecord is a surface, as stored and as allocators see it.
@@ -52,7 +54,8 @@ type SurfaceRecord struct {
 	Retained  bool      `json:"retained,omitempty"`
 	Handle    string    `json:"handle,omitempty"`
 	IdleSince time.Time `json:"idle_since,omitzero"`
-	Reason    string    `json:"reason,omitempty"` // why it is stopping
+	Reason    string    `json:"reason,omitempty"`     // why it is stopping
+	StopsWith string    `json:"stops_with,omitempty"` // the key of the hosted lease whose end stops it
 }
 
 // Why a surface is stopped, or a lease ends.
@@ -82,6 +85,7 @@ type Stored struct {
 	Leases   []Record
 	Surfaces []SurfaceRecord
 	Counters map[string]int64
+	Bars     []Bar // oldest first
 }
 
 // Write is one change to what is stored.

@@ -41,6 +41,8 @@ type Request struct {
 	Secret string
 	// Folder asks for Browser.Profile alone, with no browser running on it.
 	Folder bool
+	// Hosted asks for the rules in hosted.go. It needs a Key and a TTL.
+	Hosted bool
 }
 
 // needs is a valid Request, boiled down to what admission looks at.

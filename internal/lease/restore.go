@@ -11,6 +11,9 @@ func (e Restore) apply(m *Machine) {
 	m.leaseIDs.restore(e.Counters)
 	m.surfaceIDs.restore(e.Counters)
 	m.lastCDPPort = int(e.Counters[counterCDPPort])
+	for _, bar := range e.Bars {
+		m.bars.add(bar)
+	}
 	for _, record := range e.Surfaces {
 		m.addSurface(record)
 	}
@@ -41,6 +44,9 @@ func (m *Machine) restoreLease(record Record, alive []Process) {
 		if slices.Contains(alive, h.Process) {
 			m.addHold(l, h)
 		}
+	}
+	if l.Visited { // its client was cut off, and has a whole TTL in which to come back
+		l.Visited, record.Expires = false, m.now.Add(l.TTL)
 	}
 	if record.Expires.After(m.now) {
 		m.expireAt(l, m.now.Add(record.Expires.Sub(m.now))) // back onto the monotonic clock
@@ -96,7 +102,7 @@ func (m *Machine) restoreSurface(s *surface) {
 		m.emit(StopSurface{Surface: s.SurfaceRecord})
 	case s.starting():
 		m.claim(s, ReasonReconcile) // how far it got is not known
-	case s.State == protocol.SurfaceLeased || s.CopyOf != "":
+	case s.State == protocol.SurfaceLeased || s.CopyOf != "" || s.StopsWith != "":
 		m.returnSurface(s, true)
 	default:
 		s.IdleSince = m.now.Add(min(0, s.IdleSince.Sub(m.now)))

@@ -97,7 +97,7 @@ func (m *Machine) waitOrRefuse(a *asker) {
 	if a.announced {
 		return
 	}
-	if !a.waits() {
+	if !m.patient(a) {
 		m.refuse(a, protocol.Errorf(protocol.Full, "would have to wait for %s", m.explain(a)))
 		return
 	}

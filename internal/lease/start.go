@@ -7,7 +7,7 @@ import "github.com/offstage-dev/offstage/protocol"
 func (m *Machine) admit(a *asker, warm *surface) {
 	m.dequeue(a)
 	l := &lease{asker: a, Record: Record{
-		ID: ID(m.leaseIDs.next(m)), Tag: a.Tag, Client: a.Client, Log: a.Log, Profile: a.profile, TTL: a.TTL, Key: a.Key,
+		ID: ID(m.leaseIDs.next(m)), Tag: a.Tag, Client: a.Client, Log: a.Log, Profile: a.profile, TTL: a.TTL, Key: a.Key, Hosted: a.Hosted,
 	}}
 	if a.Key != "" {
 		l.Asked = a.fingerprint()

@@ -28,10 +28,11 @@ type surface struct {
 	filed filing
 }
 
-// ender is an EndSurface that awaits some stops.
+// ender is an EndSurface or a Dismiss that awaits some stops.
 type ender struct {
-	ticket Ticket
-	left   int
+	ticket  Ticket
+	left    int
+	durable bool
 }
 
 func (s *surface) starting() bool { return s.State == protocol.SurfaceStarting }
@@ -91,6 +92,7 @@ func (m *Machine) takeSurface(l *lease, s *surface) {
 			m.emit(CheckSurface{Surface: s.SurfaceRecord})
 		}
 	}
+	s.StopsWith = m.stopsWith(l.asker, s)
 	m.bind(l, s)
 }
 
@@ -119,7 +121,7 @@ func (m *Machine) returnSurface(s *surface, used bool) {
 	m.alarms.clear(&m.demand.pause)
 	switch {
 	case m.stopping:
-	case s.CopyOf != "", s.Profile == "" && used && !m.cfg.Fixed:
+	case s.CopyOf != "", s.StopsWith != "", s.Profile == "" && used && !m.cfg.Fixed:
 		m.claim(s, ReasonReleased)
 	case used:
 		m.rest(s)
@@ -246,7 +248,7 @@ func (m *Machine) drop(s *surface) {
 	m.tellOfSurface(s, "stopped")
 	for _, waiting := range s.enders {
 		if waiting.left--; waiting.left == 0 {
-			m.answer(nil, waiting.ticket)
+			m.emit(Reply{Ticket: waiting.ticket, Durable: waiting.durable})
 		}
 	}
 }

@@ -85,12 +85,15 @@ func (w *world) stored() lease.Stored {
 			stored.Leases = append(stored.Leases, write.Lease)
 		case lease.PutSurface:
 			stored.Surfaces = append(stored.Surfaces, write.Surface)
+		case lease.Bar:
+			stored.Bars = append(stored.Bars, write)
 		case lease.SetCounter:
 			stored.Counters[write.Name] = write.Value
 		}
 	}
 	slices.SortFunc(stored.Leases, func(a, b lease.Record) int { return int(a.ID - b.ID) })
 	slices.SortFunc(stored.Surfaces, func(a, b lease.SurfaceRecord) int { return strings.Compare(string(a.ID), string(b.ID)) })
+	slices.SortFunc(stored.Bars, func(a, b lease.Bar) int { return int(a.Number - b.Number) })
 	return stored
 }
 

@@ -63,6 +63,12 @@ func (s *Store) Load(ctx context.Context) (lease.Stored, error) {
 			stored.Counters[name] = value
 			return err
 		}),
+		s.each(ctx, `SELECT number, name FROM bars ORDER BY number`, func(rows *sql.Rows) error {
+			var bar lease.Bar
+			err := rows.Scan(&bar.Number, &bar.Name)
+			stored.Bars = append(stored.Bars, bar)
+			return err
+		}),
 	)
 	return stored, err
 }
@@ -132,6 +138,10 @@ func apply(ctx context.Context, tx *sql.Tx, write lease.Write) (err error) {
 		exec(`INSERT INTO stops (number, surface, reason, stopped_at) VALUES ((SELECT coalesce(max(number), 0) + 1 FROM stops), $1, $2, $3)`,
 			string(w.Surface.ID), w.Surface.Reason, w.At.UTC().Format(time.RFC3339Nano))
 		exec(`DELETE FROM stops WHERE number <= (SELECT max(number) FROM stops) - $1`, keptStops)
+	case lease.Bar:
+		exec(`INSERT INTO bars (number, name) VALUES ($1, $2) ON CONFLICT (number) DO UPDATE SET name = excluded.name`, w.Number, w.Name)
+	case lease.DropBar:
+		exec(`DELETE FROM bars WHERE number = $1`, w.Number)
 	case lease.SetCounter:
 		exec(`INSERT INTO counters (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = excluded.value`, w.Name, w.Value)
 	default:

@@ -18,6 +18,7 @@ func testStore(t *testing.T, fresh func(*testing.T) opener) {
 	t.Run("RoundTrip", func(t *testing.T) { testRoundTrip(t, fresh(t)) })
 	t.Run("AllOrNothing", func(t *testing.T) { testAllOrNothing(t, fresh(t)) })
 	t.Run("NewerSchemaIsRefused", func(t *testing.T) { testNewerSchemaIsRefused(t, fresh(t)) })
+	t.Run("Bars", func(t *testing.T) { testBars(t, fresh(t)) })
 	t.Run("StopsAreBounded", func(t *testing.T) { testStopsAreBounded(t, fresh(t)) })
 }
 
@@ -43,6 +44,14 @@ func wantStored(t *testing.T, s *Store, want lease.Stored) {
 	if got, err := s.Load(t.Context()); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("loaded %+v, %v\n  want %+v", got, err, want)
 	}
+}
+
+func testBars(t *testing.T, open opener) {
+	s := open.must(t)
+	first, second, third := lease.Bar{Number: 9, Name: "c"}, lease.Bar{Number: 10, Name: "b"}, lease.Bar{Number: 1 << 40, Name: "a"}
+	mustCommit(t, s, third, first, second)
+	mustCommit(t, s, second, lease.DropBar{Number: first.Number}, lease.DropBar{Number: 1})
+	wantStored(t, s, lease.Stored{Counters: map[string]int64{}, Bars: []lease.Bar{second, third}})
 }
 
 func testRoundTrip(t *testing.T, open opener) {
