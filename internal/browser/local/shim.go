@@ -97,7 +97,7 @@ func (b *Browser) linger(ctx context.Context) {
 func (b *Browser) close() {
 	if b.process != nil {
 		patience := closePatience
-		if b.order.Surface.Profile == "" {
+		if s := b.order.Surface; s.Profile == "" || s.Endpoint == "" {
 			patience = throwawayPatience
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), patience)

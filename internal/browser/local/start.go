@@ -40,7 +40,9 @@ func (a *Allocator) Start(ctx context.Context, s browser.Surface) (browser.Handl
 
 	handle, err := a.launch(ctx, in, Order{Surface: s, Path: path})
 	if err != nil {
-		if ctx.Err() == nil && a.stop(ctx, s.ID) == nil && fresh {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closePatience)
+		defer cancel()
+		if a.stop(ctx, s.ID) == nil && fresh {
 			_, _ = a.shelf.Remove(s.Profile) // it never held a login
 		}
 		return browser.Handle{}, err
