@@ -36,7 +36,7 @@ func (m *Machine) endIfUnkept(l *lease, reason string) bool {
 	}
 	m.free(l)
 	for _, ticket := range l.enders {
-		m.emit(Reply{Ticket: ticket, Durable: l.stored})
+		m.emit(Reply{Ticket: ticket, Durable: true})
 	}
 	return true
 }

@@ -170,7 +170,8 @@ func (e Hold) apply(m *Machine) {
 	case len(l.Holds) >= MaxHolds:
 		m.answer(protocol.Errorf(protocol.BadRequest, "a lease has at most %d holds", MaxHolds), e.Ticket)
 	default:
-		m.addHold(l, e.Holder)
+		l.Holds = append(slices.Clip(l.Holds), e.Holder)
+		m.indexHold(l, e.Holder)
 		m.keepersChanged(l)
 		m.tell(l, protocol.EventHeld, "", "is held by process %d", e.Holder.PID)
 		m.emit(Reply{Ticket: e.Ticket, Durable: true})
@@ -180,8 +181,7 @@ func (e Hold) apply(m *Machine) {
 	}
 }
 
-func (m *Machine) addHold(l *lease, h Holder) {
-	l.Holds = append(slices.Clip(l.Holds), h)
+func (m *Machine) indexHold(l *lease, h Holder) {
 	if h.Shim {
 		m.shims[h.PID] = h.Process
 	}

@@ -32,7 +32,7 @@ func (m *Machine) profile(name string) *profile {
 }
 
 func (m *Machine) surfaceOf(name string) *surface {
-	if p := m.profiles[name]; p != nil && len(p.surfaces) > 0 {
+	if p := m.profiles[name]; p != nil && len(p.surfaces) > 0 && !m.cfg.Fixed {
 		return p.surfaces[0]
 	}
 	return nil

@@ -17,8 +17,18 @@ func (e Restore) apply(m *Machine) {
 	for _, record := range e.Surfaces {
 		m.addSurface(record)
 	}
+	alive := map[Process]bool{}
+	for _, p := range e.Alive {
+		alive[p] = true
+	}
 	for _, record := range e.Leases {
-		m.restoreLease(record, e.Alive)
+		m.restoreLease(record, alive)
+	}
+	// Only now, as a process that keeps nothing of one lease may keep the next.
+	for _, p := range e.Alive {
+		if m.processes[p] == nil {
+			m.emit(Unwatch{Process: p})
+		}
 	}
 	for _, found := range e.Desktops {
 		m.restoreDesktop(found)
@@ -37,14 +47,10 @@ func (e Restore) apply(m *Machine) {
 	m.beginSweep()
 }
 
-func (m *Machine) restoreLease(record Record, alive []Process) {
+func (m *Machine) restoreLease(record Record, alive map[Process]bool) {
 	l := &lease{Record: record, live: true, stored: true, opening: true}
-	l.Holds, l.Expires = nil, time.Time{}
-	for _, h := range record.Holds {
-		if slices.Contains(alive, h.Process) {
-			m.addHold(l, h)
-		}
-	}
+	l.Holds = slices.DeleteFunc(slices.Clone(l.Holds), func(h Holder) bool { return !alive[h.Process] })
+	l.Expires = time.Time{}
 	if l.Visited { // its client was cut off, and has a whole TTL in which to come back
 		l.Visited, record.Expires = false, m.now.Add(l.TTL)
 	}
@@ -53,14 +59,14 @@ func (m *Machine) restoreLease(record Record, alive []Process) {
 	}
 	if !l.kept() {
 		m.alarms.clear(&l.expiry)
-		for _, h := range l.Holds {
-			m.dropHold(l, h.Process)
-		}
 		m.write(DropLease{Lease: l.ID})
 		return
 	}
 
 	m.leases[l.ID] = l
+	for _, h := range l.Holds {
+		m.indexHold(l, h)
+	}
 	for _, port := range l.Ports {
 		m.ports[port] = true
 	}
