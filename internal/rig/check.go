@@ -20,8 +20,10 @@ func Await(t testing.TB, what string, done func() bool) {
 	}
 }
 
-func eventually(done func() bool) bool {
-	deadline := time.Now().Add(Patience)
+func eventually(done func() bool) bool { return within(Patience, done) }
+
+func within(patience time.Duration, done func() bool) bool {
+	deadline := time.Now().Add(patience)
 	for pause := time.Millisecond; !done(); pause = min(2*pause, 50*time.Millisecond) {
 		if time.Now().After(deadline) {
 			return false

@@ -21,6 +21,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
 // Rig is one user's world: a home, an environment and ports that no other test shares.
@@ -31,8 +32,9 @@ type Rig struct {
 	// FirstPort and LastPort bound the range in OFFSTAGE_PORTS.
 	FirstPort, LastPort int
 
-	t    testing.TB
-	root string // holds all the folders, and so marks the rig's processes
+	t     testing.TB
+	root  string        // holds all the folders, and so marks the rig's processes
+	grace time.Duration // how long they have to go when the test ends
 
 	mu  sync.Mutex
 	env map[string]string
@@ -48,7 +50,7 @@ func New(t testing.TB) *Rig {
 	dependOnSources()
 	root, err := os.MkdirTemp("", "rig") // t.TempDir is too long for the sockets inside
 	Check(t, err)
-	r := &Rig{t: t, root: root, Home: filepath.Join(root, "home"), Dir: filepath.Join(root, "work"), env: map[string]string{}}
+	r := &Rig{t: t, root: root, grace: Patience, Home: filepath.Join(root, "home"), Dir: filepath.Join(root, "work"), env: map[string]string{}}
 	r.FirstPort, r.LastPort = claimPorts(t)
 	t.Cleanup(r.close)
 	for _, dir := range []string{"home", "work", "user", "tmp", "output", "races"} {
@@ -126,7 +128,7 @@ func (r *Rig) Processes() map[int]string { return r.processes() }
 func (r *Rig) close() {
 	var left map[int]string
 	// The stop is repeated because a client that was killed may have been starting a broker.
-	if !eventually(func() bool { r.stopBroker(); left = r.processes(); return len(left) == 0 }) {
+	if !within(r.grace, func() bool { r.stopBroker(); left = r.processes(); return len(left) == 0 }) {
 		for pid, command := range left {
 			r.t.Errorf("process %d was left behind: %s", pid, command)
 			Kill(pid)
