@@ -96,6 +96,13 @@ paths:
       security: []
       responses:
         "200": { $ref: "#/components/responses/OK" }
+  /readyz:
+    get:
+      summary: Whether the broker can store its state, and so grant leases
+      security: []
+      responses:
+        "200": { $ref: "#/components/responses/OK" }
+        default: { $ref: "#/components/responses/Error" }
 components:
   securitySchemes:
     bearer: { type: http, scheme: bearer }

@@ -12,4 +12,6 @@ type Profile struct {
 type HTTP struct {
 	URL   string `json:"url"`
 	Token string `json:"token"`
+	// PublicURL is where other machines reach it, if it has been told.
+	PublicURL string `json:"public_url,omitempty"`
 }

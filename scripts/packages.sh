@@ -1,4 +1,4 @@
-#!/bin/sh
+#!/bin/bash
 # Usage: packages.sh GROUP...
 # Installs those of the groups' packages in packages.txt that are missing.
 set -eu
@@ -7,7 +7,7 @@ missing=
 while read -r group program package; do
 	case " $* " in *" ${group:-#} "*) ;; *) continue ;; esac
 	case $program in
-	/*) [ -e "$program" ] ;;
+	/*) compgen -G "$program" >/dev/null ;;
 	*) command -v "$program" >/dev/null ;;
 	esac || missing="$missing $package"
 done <"$(dirname "$0")/packages.txt"

@@ -28,9 +28,11 @@ type Store interface {
 
 // Options are a Broker's parts and settings.
 type Options struct {
-	Rules    lease.Config
-	Paths    home.Paths
-	Store    Store
+	Rules lease.Config
+	Paths home.Paths
+	Store Store
+	// Shared says that a broker on another machine could take the store over.
+	Shared   bool
 	Log      *logfile.Log
 	XvfbPath string
 	// Allocator opens the one that starts this broker's browsers.
@@ -85,7 +87,7 @@ func Open(opts Options) (*Broker, error) {
 		launches:  map[lease.SurfaceID]*launch{},
 	}
 	b.ctx, b.cancel = context.WithCancel(context.Background())
-	b.journal = newJournal(opts.Store, opts.Log)
+	b.journal = newJournal(opts.Store, opts.Shared, b.storeChanged)
 	if err := b.restore(); err != nil {
 		b.Close()
 		return nil, err
@@ -150,6 +152,20 @@ func (b *Broker) Ping() error {
 		return lease.ErrStopping
 	}
 	return nil
+}
+
+// Ready says whether the broker can store its state.
+func (b *Broker) Ready() bool { return b.journal.problem() == nil }
+
+func (b *Broker) storeChanged(err error) {
+	if err != nil {
+		b.log.Printf("%v", err)
+	} else {
+		b.log.Printf("the broker can store its state again")
+	}
+	if b.opts.Shared {
+		b.post(lease.Outage{Err: err})
+	}
 }
 
 func (b *Broker) loop() {

@@ -8,18 +8,22 @@ import (
 	"time"
 
 	"github.com/offstage-dev/offstage/internal/lease"
-	"github.com/offstage-dev/offstage/internal/logfile"
 )
 
-const commitRetry = time.Second
+// commitPause is the time from a failed commit to the next try, and between a shared store's heartbeats.
+const commitPause = time.Second
 
 // journal commits writes outside the loop, as many at a time as have gathered.
 // Writes that fail are kept and tried again, so a full disk loses no lease.
+//
+// A shared store is asked even when there is nothing to write, since only its
+// answer shows that no other broker has taken over.
 type journal struct {
-	store Store
-	log   *logfile.Log
-	wake  chan struct{}
-	done  chan struct{}
+	store   Store
+	shared  bool
+	changed func(error) // told when commits begin to fail, and when they cease to
+	wake    chan struct{}
+	done    chan struct{}
 
 	mu      sync.Mutex // guards what follows; not held while committing
 	writes  []lease.Write
@@ -28,8 +32,8 @@ type journal struct {
 	err     error // why the last commit failed
 }
 
-func newJournal(store Store, log *logfile.Log) *journal {
-	j := &journal{store: store, log: log, wake: make(chan struct{}, 1), done: make(chan struct{})}
+func newJournal(store Store, shared bool, changed func(error)) *journal {
+	j := &journal{store: store, shared: shared, changed: changed, wake: make(chan struct{}, 1), done: make(chan struct{})}
 	go j.run()
 	return j
 }
@@ -47,7 +51,7 @@ func (j *journal) append(writes []lease.Write) {
 // after calls then, which must not block, once every write so far is stored or has failed to be.
 func (j *journal) after(then func(error)) {
 	j.mu.Lock()
-	behind := j.behind
+	behind := j.behind || j.shared
 	if behind {
 		j.waiters = append(j.waiters, then)
 		j.nudge()
@@ -56,6 +60,30 @@ func (j *journal) after(then func(error)) {
 	if !behind {
 		then(nil)
 	}
+}
+
+// sync is after for a caller that can wait.
+func (j *journal) sync(ctx context.Context) error {
+	stored := make(chan error, 1)
+	j.after(func(err error) { stored <- err })
+	select {
+	case err := <-stored:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// awaitOwnership comes before whatever would harm a successor's browsers. It fails only if ctx ends.
+func (j *journal) awaitOwnership(ctx context.Context) error {
+	for j.shared && j.sync(ctx) != nil {
+		select {
+		case <-time.After(commitPause):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
 }
 
 func (j *journal) problem() error {
@@ -79,14 +107,15 @@ func (j *journal) close() {
 
 func (j *journal) run() {
 	defer close(j.done)
-	var retry <-chan time.Time
-	for open := true; open; {
+	var err error
+	for open := true; open; err = j.commit() {
+		var again <-chan time.Time
+		if err != nil || j.shared {
+			again = time.After(commitPause)
+		}
 		select {
 		case _, open = <-j.wake:
-		case <-retry:
-		}
-		if retry = nil; j.commit() != nil {
-			retry = time.After(commitRetry)
+		case <-again:
 		}
 	}
 }
@@ -97,24 +126,25 @@ func (j *journal) commit() (err error) {
 	j.writes, j.waiters = nil, nil
 	j.mu.Unlock()
 
-	if len(writes) > 0 {
-		if err = j.store.Commit(context.Background(), writes); err != nil {
-			err = fmt.Errorf("the broker cannot store its state, so it keeps its leases but grants no more; is the disk full? %w", err)
-		}
+	if writes = latest(writes); len(writes) > 0 || j.shared {
+		err = j.store.Commit(context.Background(), writes)
+	}
+	if err != nil && j.shared {
+		err = fmt.Errorf("the broker has lost its database, and grants nothing until it has reconnected: %w", err)
+	} else if err != nil {
+		err = fmt.Errorf("the broker cannot store its state, so it keeps its leases but grants no more; is the disk full? %w", err)
 	}
 
 	j.mu.Lock()
 	if err != nil {
-		j.writes = latest(append(writes, j.writes...))
+		j.writes = append(writes, j.writes...)
 	}
 	was := j.err
 	j.behind, j.err = len(j.writes) > 0, err
 	j.mu.Unlock()
 
-	if err != nil && was == nil {
-		j.log.Printf("%v", err)
-	} else if err == nil && was != nil {
-		j.log.Printf("the broker can store its state again")
+	if (err == nil) != (was == nil) {
+		j.changed(err)
 	}
 	for _, then := range waiters {
 		then(err)
@@ -122,7 +152,7 @@ func (j *journal) commit() (err error) {
 	return err
 }
 
-// latest drops the writes that a later one makes moot, so that a long outage takes little memory.
+// latest drops the writes that a later one makes moot, so that a burst takes little time and a long outage little memory.
 func latest(writes []lease.Write) []lease.Write {
 	seen := map[any]bool{}
 	slices.Reverse(writes)

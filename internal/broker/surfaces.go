@@ -56,12 +56,10 @@ func (b *Broker) startSurface(r lease.SurfaceRecord) {
 	ctx, abort := context.WithCancel(b.ctx)
 	l := &launch{abort: abort, done: make(chan struct{})}
 	b.launches[r.ID] = l
-	// A browser that was started and not stored would be an orphan after a crash.
-	stored := make(chan error, 1)
-	b.journal.after(func(err error) { stored <- err })
 	b.workers.Go(func() {
 		defer abort()
-		err := <-stored
+		// A browser that was started and not stored would be an orphan after a crash.
+		err := b.journal.sync(ctx)
 		if err != nil {
 			err = protocol.Errorf(protocol.Unavailable, "%v", err)
 		} else {
@@ -91,6 +89,9 @@ func (b *Broker) stopSurface(r lease.SurfaceRecord) {
 			<-l.done
 			s.Handle = l.handle
 		}
+		if b.journal.awaitOwnership(b.ctx) != nil {
+			return
+		}
 		ctx, cancel := context.WithTimeout(b.ctx, allocatorPatience)
 		defer cancel()
 		err := b.allocator.Stop(ctx, s)
@@ -108,7 +109,10 @@ func (b *Broker) stopSurface(r lease.SurfaceRecord) {
 // tend gives a chore two tries, so that one slow moment does not cost a browser.
 func (b *Broker) tend(r lease.SurfaceRecord, chore func(*devtools.Conn, context.Context) error) {
 	b.background(func() lease.Event {
-		var err error
+		err := b.journal.awaitOwnership(b.ctx)
+		if err != nil {
+			return nil
+		}
 		for range 2 {
 			ctx, cancel := context.WithTimeout(b.ctx, tendPatience)
 			err = devtools.With(ctx, toSurface(r).Endpoint, chore)

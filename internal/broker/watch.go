@@ -36,7 +36,7 @@ func (b *Broker) Watch(own *Session) *Watcher {
 func (w *Watcher) Close() { w.b.do(func() { delete(w.b.watchers, w) }) }
 
 func (b *Broker) notify(n lease.Notice) {
-	b.log.Printf("%s", n.Event.Message)
+	b.log.Event(n.Event)
 	if n.Event.Event == protocol.EventRevoked || n.Event.Event == protocol.EventEnded {
 		// Here rather than with the rest of the lease, so that its CDP clients hear why.
 		b.opts.Gateway.Close(lease.ID(n.Event.Lease), n.Event.Message)

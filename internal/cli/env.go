@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -22,7 +23,7 @@ func (a *app) envCommand() *cobra.Command {
 			if err := c.Call(cmd.Context(), "http", nil, &site); err != nil {
 				return err
 			}
-			export("OFFSTAGE_URL", site.URL)
+			export("OFFSTAGE_URL", cmp.Or(site.PublicURL, site.URL))
 			export("OFFSTAGE_TOKEN", site.Token)
 			return nil
 		}),

@@ -60,7 +60,7 @@ func (vs Values) addFromFile(key string, value any, dir string) error {
 			return fmt.Errorf("%s takes a string or a number, not a list or a table", key)
 		}
 		if err := o.set(&Settings{}, fmt.Sprint(item)); err != nil {
-			return fmt.Errorf("%s = %q: %w", key, fmt.Sprint(item), err)
+			return fmt.Errorf("%s = %s: %w", key, o.quote(fmt.Sprint(item)), err)
 		}
 		vs.add(o, dir, fmt.Sprint(item))
 	}

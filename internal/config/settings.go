@@ -29,6 +29,7 @@ type Settings struct {
 	BrowserArgs []string
 
 	Allocators
+	Remote
 }
 
 // Ports spells the range of ports as status does.
@@ -52,6 +53,8 @@ type setting struct {
 	many bool
 	// inMS is another system's variable, in milliseconds, that counts where no source of ours has the setting.
 	inMS string
+	// secret keeps its value out of messages, and out of the arguments of a broker that is started.
+	secret bool
 }
 
 var settings = []setting{
@@ -67,7 +70,7 @@ var settings = []setting{
 	{name: "max", value: "N", usual: "32", help: "the most slots, and so desktops, up to 256",
 		set: func(s *Settings, v string) error { return number(&s.Rules.Max, v, 1, 256) }},
 	{name: "ports", value: "A-B", usual: usualPorts, help: "the ports to lease, or none", set: setPorts},
-	{name: "log", value: "FILE", help: "the log, or none", resolve: unlessNone(absolute),
+	{name: "log", value: "FILE", help: "the log, - for standard error, or none", resolve: logPath,
 		set: func(s *Settings, v string) error {
 			if s.Log = v; v == "none" {
 				s.Log = ""
@@ -97,6 +100,14 @@ var settings = []setting{
 
 func (o setting) variable() string {
 	return "OFFSTAGE_" + strings.ToUpper(strings.ReplaceAll(o.name, "-", "_"))
+}
+
+// quote spells a value for a message.
+func (o setting) quote(value string) string {
+	if o.secret {
+		return "(not shown)"
+	}
+	return strconv.Quote(value)
 }
 
 func find(name string) (setting, bool) {
@@ -181,11 +192,9 @@ func program(dir, path string) string {
 	return absolute(dir, path)
 }
 
-func unlessNone(resolve func(dir, value string) string) func(dir, value string) string {
-	return func(dir, value string) string {
-		if value == "none" {
-			return value
-		}
-		return resolve(dir, value)
+func logPath(dir, value string) string {
+	if value == "none" || value == "-" {
+		return value
 	}
+	return absolute(dir, value)
 }

@@ -19,11 +19,17 @@ func IsFlag(arg string) bool {
 	return dashed && known
 }
 
+// SecretVariable returns the variable that can carry a flag's value in its place, if that is a secret.
+func SecretVariable(flag string) (name string, secret bool) {
+	o, _ := find(strings.TrimPrefix(flag, "--"))
+	return o.variable(), o.secret
+}
+
 // AddFlag checks and adds a value for a flag that IsFlag accepts.
 func (vs Values) AddFlag(flag, value string) error {
 	o, _ := find(strings.TrimPrefix(flag, "--"))
 	if err := o.set(&Settings{}, value); err != nil {
-		return fmt.Errorf("%s %q: %w", flag, value, err)
+		return fmt.Errorf("%s %s: %w", flag, o.quote(value), err)
 	}
 	vs.add(o, workingDir(), value)
 	return nil
@@ -72,7 +78,7 @@ func WithVariables(flags Values) (Given, error) {
 		}
 		for _, value := range values {
 			if err := o.set(&Settings{}, value); err != nil && flags[o.name] == nil {
-				return given, fmt.Errorf("%s=%q: %w", o.variable(), value, err)
+				return given, fmt.Errorf("%s=%s: %w", o.variable(), o.quote(value), err)
 			}
 			given.Variables.add(o, workingDir(), value)
 		}
@@ -113,9 +119,9 @@ func Load(paths home.Paths, given Given) (Settings, error) {
 		}
 		for _, value := range values {
 			if err := o.set(&s, value); err != nil {
-				return s, fmt.Errorf("--%s %q: %w", o.name, value, err)
+				return s, fmt.Errorf("--%s %s: %w", o.name, o.quote(value), err)
 			}
 		}
 	}
-	return s, nil
+	return s, s.check()
 }

@@ -84,7 +84,7 @@ func launch(inv invocation, warn bool) (*launched, error) {
 	}
 	l := &launched{ended: make(chan struct{})}
 	args := append(append([]string{os.Args[0], "--serve"}, inv.options...), "--pipe", inv.paths.Pipe)
-	l.cmd = &exec.Cmd{Path: proc.Self(), Args: args, Stderr: &l.said}
+	l.cmd = &exec.Cmd{Path: proc.Self(), Args: args, Env: append(os.Environ(), inv.secrets...), Stderr: &l.said}
 	if err := proc.StartDetached(l.cmd); err != nil {
 		return nil, fmt.Errorf("cannot start the broker: %w", err)
 	}

@@ -1,36 +1,60 @@
 package daemon
 
 import (
+	"crypto/tls"
 	"net"
 	"net/http"
 	"net/url"
 
 	"github.com/offstage-dev/offstage/internal/broker"
 	"github.com/offstage-dev/offstage/internal/config"
+	"github.com/offstage-dev/offstage/internal/home"
 	"github.com/offstage-dev/offstage/internal/server/api"
 	"github.com/offstage-dev/offstage/internal/server/cdp"
 	"github.com/offstage-dev/offstage/internal/server/httpd"
+	"github.com/offstage-dev/offstage/protocol"
 )
 
 // site is the broker's HTTP side. It is opened before the broker, which needs its gateway.
 type site struct {
 	listener net.Listener
 	base     *url.URL
+	public   *url.URL    // or nil
+	tls      *tls.Config // or nil
 	token    string
 	gateway  *cdp.Gateway
 }
 
-func openSite(s config.Settings) (*site, error) {
-	token, err := httpd.Token(s.Paths.State)
+func openSite(s config.Settings) (_ *site, err error) {
+	opened := &site{public: s.PublicURL}
+	if s.TokenFile != "" {
+		opened.token, err = home.ReadToken(s.TokenFile)
+	} else {
+		opened.token, err = httpd.Token(s.Paths.State)
+	}
+	if err == nil && s.TLSCert != "" {
+		opened.tls, err = httpd.TLS(s.TLSCert, s.TLSKey)
+	}
 	if err != nil {
 		return nil, err
 	}
 	httpPorts, cdpPorts := httpd.OwnPorts(httpd.Ports{First: s.Rules.FirstPort, Last: s.Rules.LastPort})
-	listener, base, err := httpd.Listen(s.HTTP, httpPorts, s.Paths.State)
-	if err != nil {
+	if opened.listener, opened.base, err = httpd.Listen(s.HTTP, httpPorts, s.Paths.State); err != nil {
 		return nil, err
 	}
-	return &site{listener: listener, base: base, token: token, gateway: cdp.New(base, cdpPorts)}, nil
+	if opened.listener = httpd.Limit(opened.listener); opened.tls != nil {
+		opened.listener, opened.base.Scheme = tls.NewListener(opened.listener, opened.tls), "https"
+	}
+	opened.gateway = cdp.New(opened.base, cdpPorts)
+	return opened, nil
+}
+
+func (s *site) describe() protocol.HTTP {
+	described := protocol.HTTP{URL: s.base.String(), Token: s.token}
+	if s.public != nil {
+		described.PublicURL = s.public.String()
+	}
+	return described
 }
 
 // serve opens the front doors, until the returned function is called.
@@ -39,6 +63,9 @@ func (s *site) serve(b *broker.Broker) (stop func()) {
 	mux.Handle(cdp.Prefix, s.gateway)
 	(&api.Server{Broker: b, Gateway: s.gateway, Token: s.token}).Mount(mux)
 	server := httpd.NewServer(mux)
-	go func() { _ = server.Serve(httpd.Limit(s.listener)) }()
+	if s.public != nil {
+		server.Handler = httpd.Public(s.public, mux)
+	}
+	go func() { _ = server.Serve(s.listener) }()
 	return func() { _ = server.Close() }
 }

@@ -56,7 +56,8 @@ serves the pipe (--serve), 4 no broker runs (status, stop).
 // invocation is a parsed command line.
 type invocation struct {
 	command string
-	options []string // as they were given
+	options []string // as they were given, but for secrets
+	secrets []string // those, as variables
 	flags   config.Values
 	resume  bool
 	paths   home.Paths
@@ -124,7 +125,11 @@ func parse(args []string) (invocation, error) {
 			if err := inv.flags.AddFlag(arg, args[i]); err != nil {
 				return inv, err
 			}
-			inv.options = append(inv.options, arg, args[i])
+			if variable, secret := config.SecretVariable(arg); secret {
+				inv.secrets = append(inv.secrets, variable+"="+args[i])
+			} else {
+				inv.options = append(inv.options, arg, args[i])
+			}
 		}
 	}
 	if inv.command == "" {

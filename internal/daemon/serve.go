@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"net"
 	"os"
 	"os/signal"
@@ -48,7 +49,7 @@ func serve(ctx context.Context, inv invocation) error {
 	defer release()
 	defer listener.Close()
 
-	log := openLog(settings.Log)
+	log := logfile.Open(settings.Log, settings.LogJSON)
 	defer log.Close()
 	if err := config.Remember(inv.paths, given); err != nil {
 		log.Printf("a broker that replaces this one may not get its settings: %v", err)
@@ -66,13 +67,6 @@ func leaveWorkingFolder() error {
 		return err
 	}
 	return os.Chdir(filepath.VolumeName(exe) + string(filepath.Separator))
-}
-
-func openLog(path string) *logfile.Log {
-	if path == "" {
-		return &logfile.Log{}
-	}
-	return logfile.Open(path)
 }
 
 // keepCrashes sends the report of a panic to a file, since nobody reads a broker's stderr.
@@ -95,7 +89,9 @@ func run(ctx context.Context, s config.Settings, listener net.Listener, log *log
 		log.Printf("warning: %s", warning)
 		complain("warning: " + warning)
 	}
-	db, err := store.OpenSQLite(ctx, filepath.Join(s.Paths.State, "state.db"))
+	ctx, quit := context.WithCancelCause(ctx)
+	defer quit(nil)
+	db, err := openStore(ctx, s, log, quit)
 	if err != nil {
 		return err
 	}
@@ -106,15 +102,14 @@ func run(ctx context.Context, s config.Settings, listener net.Listener, log *log
 	}
 	defer site.listener.Close()
 	b, err := broker.Open(broker.Options{
-		Rules: s.Rules, Paths: s.Paths, Store: db, Log: log, XvfbPath: s.XvfbPath, Allocator: allocator(s), Gateway: site.gateway, Info: info,
+		Rules: s.Rules, Paths: s.Paths, Store: db, Shared: s.Postgres != "", Log: log,
+		XvfbPath: s.XvfbPath, Allocator: allocator(s), Gateway: site.gateway, Info: info,
 	})
 	if err != nil {
 		return err
 	}
 	defer site.serve(b)()
 
-	ctx, quit := context.WithCancel(ctx)
-	defer quit()
 	// Connections outlast the broker, so that their closing ends no lease, refuses no waiter and scrubs no desktop.
 	serving, closed := context.WithCancel(context.WithoutCancel(ctx))
 	context.AfterFunc(ctx, func() {
@@ -123,10 +118,10 @@ func run(ctx context.Context, s config.Settings, listener net.Listener, log *log
 		b.Close()
 	})
 	// Each closes the listener first, so that whoever comes next starts a new broker rather than meet this one.
-	server := &pipe.Server{Broker: b, Log: log, HTTP: protocol.HTTP{URL: site.base.String(), Token: site.token}}
+	server := &pipe.Server{Broker: b, Log: log, HTTP: site.describe()}
 	server.Restart = func() {
 		_ = listener.Close()
-		quit()
+		quit(nil)
 		<-serving.Done()
 	}
 	server.Stop = sync.OnceFunc(func() {
@@ -137,11 +132,14 @@ func run(ctx context.Context, s config.Settings, listener net.Listener, log *log
 			log.Printf("not everything has ended, and the next broker will see to the rest: %v", err)
 		}
 		config.Forget(s.Paths)
-		quit()
+		quit(nil)
 		<-serving.Done()
 	})
 	server.Serve(serving, listener)
 	<-serving.Done()
+	if cause := context.Cause(ctx); errors.Is(cause, store.ErrSuperseded) {
+		return cause
+	}
 	log.Printf("the broker has ended")
 	return nil
 }

@@ -85,7 +85,7 @@ func TestConfigIsReadHoweverItWasSaved(t *testing.T) {
 
 func TestConfigIsBounded(t *testing.T) {
 	ownHome(t)
-	for size, refused := range map[int]bool{maxConfig: false, maxConfig + 1: true} {
+	for size, refused := range map[int]bool{maxText: false, maxText + 1: true} {
 		writeConfig(t, strings.Repeat("#", size))
 		if _, err := mustLocate(t, "").ReadConfig(); (err != nil) != refused {
 			t.Errorf("%d bytes: %v", size, err)

@@ -55,6 +55,8 @@ func (e Acquire) apply(m *Machine) {
 	case m.stopping:
 		err = ErrStopping
 	case err != nil:
+	case m.outage != nil:
+		err = m.outage
 	case m.bars.keys[e.Key]:
 		err = errDismissed
 	case m.keys[e.Key] != nil:

@@ -71,6 +71,15 @@ var commands = map[string]func(*world, args){
 	"end-idle": func(w *world, _ args) { w.step(lease.EndSurface{Ticket: w.ticket("end-idle")}) },
 	"shutdown": func(w *world, _ args) { w.step(lease.Shutdown{Ticket: w.ticket("shutdown")}) },
 
+	// outage [+over] is the loss of a store that another broker could take, or its return.
+	"outage": func(w *world, a args) {
+		if option(a, "over", new(false)) {
+			w.step(lease.Outage{})
+		} else {
+			w.step(lease.Outage{Err: errBroken})
+		}
+	},
+
 	// What happens to processes, ports and desktops.
 	"exit": func(w *world, a args) {
 		w.exited[word[int](a, 0)] = true

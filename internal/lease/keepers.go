@@ -131,7 +131,9 @@ func (e Release) apply(m *Machine) {
 }
 
 func (e Renew) apply(m *Machine) {
-	if l := m.findOwn(e.Lease, 0, e.Ticket); l != nil {
+	if m.outage != nil {
+		m.answer(m.outage, e.Ticket)
+	} else if l := m.findOwn(e.Lease, 0, e.Ticket); l != nil {
 		l.TTL = cmp.Or(e.TTL, l.TTL)
 		m.restartTTL(l)
 		m.emit(Reply{Ticket: e.Ticket, Lease: new(l.Record), Durable: true})

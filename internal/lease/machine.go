@@ -87,6 +87,7 @@ type Machine struct {
 	demand     demand
 	sweep      sweep
 
+	outage   *protocol.Error
 	stopping bool
 	stoppers []Ticket
 }
@@ -122,7 +123,7 @@ func (m *Machine) Step(now time.Time, event Event) Output {
 	event.apply(m)
 	if m.stopping {
 		m.finishStopping()
-	} else {
+	} else if m.outage == nil {
 		m.stopIdle()
 		m.schedule()
 		m.makeSpareDesktops()

@@ -72,6 +72,7 @@ const (
 	ReasonExited       = "exited"
 	ReasonExpired      = "expired"
 	ReasonStopped      = "broker_stopped"
+	ReasonOutage       = "store_lost"
 )
 
 const (

@@ -2,6 +2,7 @@
 package logfile
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"sync"
@@ -18,9 +19,12 @@ const (
 	backlog = 8192
 )
 
+var pid = os.Getpid()
+
 // Log is a log file. The zero Log discards what it is given.
 type Log struct {
 	path  string
+	json  bool
 	lines chan string
 	done  chan struct{}
 
@@ -29,9 +33,17 @@ type Log struct {
 	err    error
 }
 
-// Open starts a log at path. If the file cannot be written, Err says why and each line tries again.
-func Open(path string) *Log {
-	l := &Log{path: path, lines: make(chan string, backlog), done: make(chan struct{})}
+// Open starts a log at path: a file, "-" for standard error, or "" for nowhere.
+// If the file cannot be written, Err says why and each line tries again.
+func Open(path string, asJSON bool) *Log {
+	if path == "" {
+		return &Log{}
+	}
+	l := &Log{path: path, json: asJSON, lines: make(chan string, backlog), done: make(chan struct{})}
+	if path == "-" {
+		go l.drainToStderr()
+		return l
+	}
 	var file *os.File
 	file, l.err = l.open()
 	go l.drain(file)
@@ -40,10 +52,24 @@ func Open(path string) *Log {
 
 // Printf adds one line.
 func (l *Log) Printf(format string, args ...any) {
+	l.Event(protocol.Event{Time: time.Now(), Event: "note", Message: text.Safe(fmt.Sprintf(format, args...))})
+}
+
+// Event adds one line. A JSON log has all of the event's members.
+func (l *Log) Event(e protocol.Event) {
 	if l.lines == nil {
 		return
 	}
-	line := fmt.Sprintf("%s [%d] %s\n", time.Now().Format(protocol.TimeLayout), os.Getpid(), text.Safe(fmt.Sprintf(format, args...)))
+	var line string
+	if l.json {
+		object, _ := json.Marshal(struct {
+			protocol.Event
+			PID int `json:"pid"`
+		}{e, pid})
+		line = string(object) + "\n"
+	} else {
+		line = fmt.Sprintf("%s [%d] %s\n", e.Time.Format(protocol.TimeLayout), pid, e.Message)
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.closed {
@@ -75,6 +101,13 @@ func (l *Log) Close() {
 
 func (l *Log) open() (*os.File, error) {
 	return os.OpenFile(l.path, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+}
+
+func (l *Log) drainToStderr() {
+	defer close(l.done)
+	for line := range l.lines {
+		_, _ = os.Stderr.WriteString(line)
+	}
 }
 
 func (l *Log) drain(file *os.File) {

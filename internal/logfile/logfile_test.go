@@ -22,7 +22,7 @@ func read(t *testing.T, path string) string {
 
 func TestALineStaysOneLine(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "log")
-	l := Open(path)
+	l := Open(path, false)
 	l.Printf("tag %s", "José\nforged\x1b[2J")
 	l.Close()
 	l.Printf("too late")
@@ -37,7 +37,7 @@ func TestCutOverComesBeforeAWriteThatFindsOverAMegabyte(t *testing.T) {
 	if err := errors.Join(os.WriteFile(path, make([]byte, 1<<20), 0o600), os.WriteFile(path+".1", []byte("older"), 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	l := Open(path)
+	l := Open(path, false)
 	l.Printf("fits")
 	l.Printf("does not")
 	l.Close()
@@ -51,7 +51,7 @@ func TestCutOverComesBeforeAWriteThatFindsOverAMegabyte(t *testing.T) {
 
 func TestAnUnwritableLogSaysWhyAndTriesAgain(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "missing")
-	l := Open(filepath.Join(dir, "log"))
+	l := Open(filepath.Join(dir, "log"), false)
 	if err := l.Err(); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v, want a missing folder", err)
 	}

@@ -41,6 +41,7 @@ var routes = []route{
 	{"GET /v1/status", byHeader, replying((*Server).status)},
 	{"GET /v1/events", byHeader, (*Server).events},
 	{"GET /healthz", open, replying((*Server).health)},
+	{"GET /readyz", open, replying((*Server).readiness)},
 }
 
 // Mount adds the routes to mux, and an answer for whatever has no route.
@@ -81,3 +82,10 @@ func (s *Server) status(_ http.ResponseWriter, r *http.Request) (any, error) {
 }
 
 func (s *Server) health(http.ResponseWriter, *http.Request) (any, error) { return nil, s.Broker.Ping() }
+
+func (s *Server) readiness(http.ResponseWriter, *http.Request) (any, error) {
+	if !s.Broker.Ready() { // the cause is for those who have the token
+		return nil, protocol.Errorf(protocol.Unavailable, "the broker cannot reach its database, or write to it; its log and /v1/status say why")
+	}
+	return nil, nil
+}

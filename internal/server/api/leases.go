@@ -49,9 +49,14 @@ func idOf(r *http.Request) (lease.ID, error) {
 
 // forClient gives a client from elsewhere the addresses that it can reach.
 func forClient(r *http.Request, t broker.Timed) broker.Timed {
-	if t.Browser != nil && !httpd.IsLocal(r) {
-		t.SetBrowser(cdp.Rebase(t.Browser, httpd.Base(r)))
+	if t.Browser == nil || httpd.IsLocal(r) && !httpd.IsPublic(r) {
+		return t
 	}
+	rebased := cdp.Rebase(t.Browser, httpd.Base(r))
+	if httpd.IsLocal(r) {
+		rebased.CDPAddr = t.Browser.CDPAddr
+	}
+	t.SetBrowser(rebased)
 	return t
 }
 

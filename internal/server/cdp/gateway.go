@@ -76,9 +76,13 @@ func (g *Gateway) Close(id lease.ID, why string) {
 // Puppeteer and chromedp drop the path of an http URL, and the secret with it.
 // So cdp_url is on the lease's own port, where they find the browser even so.
 func (g *Gateway) Describe(l lease.Record) *protocol.Browser {
-	b := addresses(g.base, l.Secret, string(l.Surface))
-	b.CDPAddr = fmt.Sprint("127.0.0.1:", l.CDPPort)
-	b.CDPURL = "http://" + b.CDPAddr + Prefix + l.Secret
+	own := &url.URL{Scheme: "http", Host: fmt.Sprint("127.0.0.1:", l.CDPPort)}
+	base := g.base
+	if base.Scheme == "https" { // its certificate will hardly be for 127.0.0.1
+		base = own
+	}
+	b := addresses(base, l.Secret, string(l.Surface))
+	b.CDPAddr, b.CDPURL = own.Host, own.String()+Prefix+l.Secret
 	return b
 }
 

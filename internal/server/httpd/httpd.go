@@ -123,11 +123,17 @@ func IsLiteralHost(header string) bool {
 
 // Base returns the URL at which a request's client reaches the broker.
 func Base(r *http.Request) *url.URL {
+	if public, ok := r.Context().Value(publicKey{}).(url.URL); ok {
+		return &public
+	}
 	if r.TLS != nil {
 		return &url.URL{Scheme: "https", Host: r.Host}
 	}
 	return &url.URL{Scheme: "http", Host: r.Host}
 }
+
+// IsPublic says whether Base is the public URL.
+func IsPublic(r *http.Request) bool { return r.Context().Value(publicKey{}) != nil }
 
 // IsLocal says whether a request came straight from this machine, and not from afar or through a tunnel.
 func IsLocal(r *http.Request) bool {
