@@ -16,7 +16,7 @@ type remembered struct {
 
 // Remember records what a broker was given, until Forget or the next boot.
 func Remember(paths home.Paths, given Given) error {
-	text, err := json.Marshal(remembered{Boot: thisBoot(), Given: given})
+	text, err := json.Marshal(remembered{Boot: proc.Boot(), Given: given})
 	if err != nil {
 		return err
 	}
@@ -31,7 +31,7 @@ func Remember(paths home.Paths, given Given) error {
 func Recall(paths home.Paths) (Given, bool) {
 	var r remembered
 	text, err := os.ReadFile(paths.Resume())
-	if err != nil || json.Unmarshal(text, &r) != nil || r.Boot != thisBoot() {
+	if err != nil || json.Unmarshal(text, &r) != nil || r.Boot != proc.Boot() {
 		return Given{}, false
 	}
 	return r.Given, true
@@ -39,12 +39,3 @@ func Recall(paths home.Paths) (Given, bool) {
 
 // Forget undoes Remember.
 func Forget(paths home.Paths) { _ = os.Remove(paths.Resume()) }
-
-func thisBoot() string {
-	self, err := proc.Open(os.Getpid())
-	if err != nil {
-		return ""
-	}
-	defer self.Close()
-	return self.ID().Boot
-}

@@ -107,7 +107,7 @@ func Load(paths home.Paths, given Given) (Settings, error) {
 		return Settings{}, err
 	}
 	s := Settings{Paths: paths, Log: paths.Log}
-	all := overlay(file, given.Variables, given.Flags)
+	all := overlay(Values{"prefix": {ownPrefix(paths)}}, file, given.Variables, given.Flags)
 	for _, o := range settings {
 		values, ok := all[o.name]
 		if ms := given.Foreign[o.name]; !ok && len(ms) > 0 {

@@ -12,5 +12,5 @@ func (s Settings) Warnings() (all []string) {
 		all = append(all, fmt.Sprintf("--ports %s overlaps the ephemeral range %d-%d, so any program's outgoing connection "+
 			"can take a leased port before its holder binds it; choose ports outside that range", s.Ports(), first, last))
 	}
-	return all
+	return append(all, systemWarnings()...)
 }

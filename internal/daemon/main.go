@@ -157,8 +157,4 @@ func (inv invocation) settings() (config.Settings, config.Given, error) {
 	return s, given, err
 }
 
-func say(to *os.File, lines string) {
-	_, _ = to.WriteString(strings.ReplaceAll(lines, "\n", newline))
-}
-
 func complain(what string) { say(os.Stderr, name+": "+text.Safe(what)+"\n") }

@@ -2,4 +2,6 @@
 
 package daemon
 
-const newline = "\n"
+import "os"
+
+func say(to *os.File, lines string) { _, _ = to.WriteString(lines) }

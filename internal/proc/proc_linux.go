@@ -21,6 +21,9 @@ var bootID = sync.OnceValue(func() string {
 	return strings.TrimSpace(string(id)) + " " + namespace
 })
 
+// Boot names this run of the system.
+func Boot() string { return bootID() }
+
 // handle is a pidfd, which Go's poller waits on without a thread.
 type handle struct{ pidfd *os.File }
 

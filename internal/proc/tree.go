@@ -12,8 +12,10 @@ const Grace = time.Second
 type Command struct {
 	Path string
 	Args []string // its own name first
-	Env  []string
-	Dir  string
+	// Verbatim, on Windows, is the rest of Args as they were typed, to be passed on in that form.
+	Verbatim string
+	Env      []string
+	Dir      string
 	// Files are its standard three, and any more. Nil is the caller's three.
 	Files []*os.File
 	// Desktop is where it starts on Windows. Elsewhere Env says that.

@@ -19,13 +19,17 @@ func AdoptOrphans(adopt bool) error {
 	return os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, on, 0, 0, 0))
 }
 
-func attributes(c Command) *syscall.SysProcAttr {
+const adoptsOrphans = true
+
+func stopped(status syscall.WaitStatus) bool { return status.Stopped() }
+
+func attributes(c Command, files []uintptr) *syscall.ProcAttr {
 	sys := &syscall.SysProcAttr{Setpgid: c.OwnGroup}
 	if c.Tethered {
 		// It comes when the forking thread ends, which in Go only a locked thread does early.
 		sys.Pdeathsig = syscall.SIGTERM
 	}
-	return sys
+	return &syscall.ProcAttr{Dir: c.Dir, Env: c.Env, Files: files, Sys: sys}
 }
 
 func descendants(spare Spare) (found []ID) {
@@ -43,7 +47,7 @@ func descendants(spare Spare) (found []ID) {
 	return found
 }
 
-func scan(spare Spare) (found []ID) {
+func scan(spare Spare) []ID {
 	entries, _ := os.ReadDir("/proc")
 	children := map[int][]ID{}
 	for _, entry := range entries {
@@ -53,11 +57,5 @@ func scan(spare Spare) (found []ID) {
 			}
 		}
 	}
-	for next := children[os.Getpid()]; len(next) > 0; next = next[1:] {
-		if id := next[0]; spare == nil || !spare(id.PID) {
-			found, next = append(found, id), append(next, children[id.PID]...)
-			delete(children, id.PID)
-		}
-	}
-	return found
+	return below(children, spare)
 }

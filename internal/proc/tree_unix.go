@@ -36,7 +36,7 @@ func (t *Tree) Start(c Command) (*Child, error) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	pid, err := syscall.ForkExec(c.Path, c.Args, &syscall.ProcAttr{Dir: c.Dir, Env: c.Env, Files: files, Sys: attributes(c)})
+	pid, err := syscall.ForkExec(c.Path, c.Args, attributes(c, files))
 	if err != nil {
 		return nil, &os.PathError{Op: "start", Path: c.Path, Err: err}
 	}
@@ -79,7 +79,7 @@ func (t *Tree) reap() {
 			}
 			close(child.done)
 		case child.paused != nil:
-			child.paused(status.Stopped())
+			child.paused(stopped(status))
 		}
 		t.reaping = more
 		close(t.changed)
@@ -94,12 +94,27 @@ func (t *Tree) members(spare Spare) ([]ID, <-chan struct{}) {
 	changed := t.changed
 	t.mu.Unlock()
 	left := descendants(spare)
+	if len(left) > 0 && !adoptsOrphans {
+		return left, exitOf(left[0])
+	}
 	if len(left) > 0 {
 		t.mu.Lock()
 		t.beginReaping() // they may all be orphans, and none ever a child that we started
 		t.mu.Unlock()
 	}
 	return left, changed
+}
+
+func exitOf(id ID) <-chan struct{} {
+	exited := make(chan struct{})
+	go func() {
+		defer close(exited)
+		if p, err := Reopen(id); err == nil {
+			_ = p.Wait()
+			_ = p.Close()
+		}
+	}()
+	return exited
 }
 
 // AwaitEmpty blocks until nothing is left of the tree.
@@ -143,4 +158,15 @@ func signal(id ID, signals ...syscall.Signal) error {
 		err = p.Signal(sig)
 	}
 	return err
+}
+
+// below lists this process's descendants, given every process's children.
+func below(children map[int][]ID, spare Spare) (found []ID) {
+	for next := children[os.Getpid()]; len(next) > 0; next = next[1:] {
+		if id := next[0]; spare == nil || !spare(id.PID) {
+			found, next = append(found, id), append(next, children[id.PID]...)
+			delete(children, id.PID)
+		}
+	}
+	return found
 }

@@ -13,6 +13,8 @@ type (
 		// These are bytes, as they need not be UTF-8.
 		Path []byte
 		Args [][]byte
+		// Verbatim is the arguments as they were typed, where a command line is one string.
+		Verbatim string
 
 		Env     map[string]string // over the shim's own
 		Desktop string

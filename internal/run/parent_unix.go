@@ -144,3 +144,5 @@ func (p *parent) close() {
 		time.Sleep(time.Second) // another thread may be the one to take it
 	}
 }
+
+func verbatim([]string) string { return "" }

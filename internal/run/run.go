@@ -68,7 +68,7 @@ func Run(ctx context.Context, o Options) (int, error) {
 	if err != nil {
 		return StatusFailed, err
 	}
-	start := order{Path: []byte(path), Env: env, Desktop: k.grant.Desktop}
+	start := order{Path: []byte(path), Verbatim: verbatim(o.Command[1:]), Env: env, Desktop: k.grant.Desktop}
 	for _, arg := range o.Command {
 		start.Args = append(start.Args, []byte(arg))
 	}

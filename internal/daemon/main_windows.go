@@ -1,0 +1,40 @@
+package daemon
+
+import (
+	"os"
+	"strings"
+	"unicode/utf16"
+
+	"golang.org/x/sys/windows"
+)
+
+var (
+	kernel32      = windows.NewLazySystemDLL("kernel32.dll")
+	attachConsole = kernel32.NewProc("AttachConsole")
+	freeConsole   = kernel32.NewProc("FreeConsole")
+)
+
+// say writes to wherever the caller has sent our output, or else to the caller's
+// console, which a windowless program does not get. That is borrowed only for
+// the write, since closing a console ends all that are attached to it.
+func say(to *os.File, lines string) {
+	if lines = strings.ReplaceAll(lines, "\n", "\r\n"); lines == "" {
+		return
+	}
+	if _, err := to.WriteString(lines); err == nil {
+		return
+	}
+	const parentProcess = 1<<32 - 1 // ATTACH_PARENT_PROCESS
+	if attached, _, _ := attachConsole.Call(parentProcess); attached == 0 {
+		return
+	}
+	defer func() { _, _, _ = freeConsole.Call() }()
+	console, err := windows.CreateFile(windows.StringToUTF16Ptr("CONOUT$"), windows.GENERIC_READ|windows.GENERIC_WRITE,
+		windows.FILE_SHARE_READ|windows.FILE_SHARE_WRITE, nil, windows.OPEN_EXISTING, 0, 0)
+	if err != nil {
+		return
+	}
+	defer windows.Close(console)
+	wide := utf16.Encode([]rune(lines))
+	_ = windows.WriteConsole(console, &wide[0], uint32(len(wide)), new(uint32), nil)
+}

@@ -1,0 +1,61 @@
+package desktop
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/windows"
+
+	"github.com/offstage-dev/offstage/internal/win32"
+)
+
+// station is all that a Pool asks of Windows.
+type station interface {
+	// Claim keeps other brokers from lending a desktop of that name.
+	Claim(name string) (release func(), err error)
+	Create(name string) (win32.Desktop, error)
+	Open(name string) (win32.Desktop, error)
+	// Owners has the pid of each top-level window's process.
+	Owners(name string, held win32.Desktop) []int
+}
+
+// system is the station that new pools use.
+var system station = windowStation{}
+
+// windowStation is the broker's own, WinSta0 for a user who has logged on.
+type windowStation struct{}
+
+func (windowStation) Claim(name string) (func(), error) {
+	wide, err := windows.UTF16PtrFromString(`Local\offstage-desktop-` + strings.ToLower(name))
+	if err != nil {
+		return nil, err
+	}
+	claim, err := windows.CreateEvent(nil, 0, 0, wide)
+	release := func() { _ = windows.Close(claim) }
+	if errors.Is(err, windows.ERROR_ALREADY_EXISTS) || errors.Is(err, windows.ERROR_ACCESS_DENIED) {
+		release()
+		return nil, fmt.Errorf("another broker lends desktop %s; give this one a --prefix of its own", name)
+	}
+	return release, os.NewSyscallError("CreateEvent", err)
+}
+
+func (windowStation) Create(name string) (win32.Desktop, error) {
+	handle, err := win32.CreateDesktop(name)
+	if errors.Is(err, windows.ERROR_NOT_ENOUGH_MEMORY) {
+		err = fmt.Errorf("%w; the desktop heap is full, so lower --max", err)
+	}
+	return handle, err
+}
+
+func (windowStation) Open(name string) (win32.Desktop, error) { return win32.OpenDesktop(name) }
+
+func (windowStation) Owners(_ string, held win32.Desktop) (pids []int) {
+	for _, window := range held.Windows() {
+		var pid uint32
+		_, _ = windows.GetWindowThreadProcessId(window, &pid)
+		pids = append(pids, int(pid))
+	}
+	return pids
+}

@@ -1,0 +1,169 @@
+package proc
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/windows"
+)
+
+// systemPID is the kernel's own process, which an elevated caller could open, and which never ends.
+const systemPID = 4
+
+// Boot names this run of the system.
+func Boot() string {
+	var clock struct { // SYSTEM_TIMEOFDAY_INFORMATION
+		boot, _, _, _ int64
+		adjusted, _   int64 // by how much setting the clock has moved boot
+	}
+	_ = windows.NtQuerySystemInformation(windows.SystemTimeOfDayInformation, unsafe.Pointer(&clock), uint32(unsafe.Sizeof(clock)), nil)
+	return fmt.Sprint(clock.boot - clock.adjusted)
+}
+
+type handle struct{ *watched }
+
+// watched is a process handle, with an event that cuts short the waits on it.
+type watched struct {
+	process, closing windows.Handle
+	once             sync.Once
+	inUse            sync.RWMutex // read-locked while the handles are
+	closed           bool
+}
+
+// open leaves ID.Boot empty: Start is a date, so no process of another boot has it.
+func open(pid int) (*Process, error) {
+	if pid <= systemPID || pid != int(uint32(pid)) {
+		return nil, ErrGone
+	}
+	process, err := windows.OpenProcess(windows.SYNCHRONIZE|windows.PROCESS_QUERY_LIMITED_INFORMATION, false, uint32(pid))
+	if errors.Is(err, windows.ERROR_INVALID_PARAMETER) || errors.Is(err, windows.ERROR_ACCESS_DENIED) {
+		return nil, ErrGone
+	} else if err != nil {
+		return nil, os.NewSyscallError("OpenProcess", err)
+	}
+	h := handle{&watched{process: process}}
+	var created, unused windows.Filetime
+	if h.closing, err = windows.CreateEvent(nil, 1, 0, nil); err == nil {
+		err = windows.GetProcessTimes(process, &created, &unused, &unused, &unused)
+	}
+	// A process opens for as long as anybody has a handle on it, and under the three pids above its own too.
+	if own, _ := windows.GetProcessId(process); h.exited() || int(own) != pid {
+		err = ErrGone
+	}
+	if err != nil {
+		_ = h.close()
+		return nil, err
+	}
+	return &Process{id: ID{PID: pid, Start: uint64(created.Nanoseconds())}, handle: h}, nil
+}
+
+func (w *watched) use(f func() error) error {
+	w.inUse.RLock()
+	defer w.inUse.RUnlock()
+	if w.closed {
+		return os.ErrClosed
+	}
+	return f()
+}
+
+func (w *watched) await(milliseconds uint32) error {
+	return w.use(func() error {
+		switch which, err := windows.WaitForMultipleObjects([]windows.Handle{w.process, w.closing}, false, milliseconds); which {
+		case 0:
+			return nil
+		case 1:
+			return os.ErrClosed
+		case uint32(windows.WAIT_TIMEOUT):
+			return os.ErrDeadlineExceeded
+		default:
+			return err
+		}
+	})
+}
+
+func (w *watched) wait() error { return w.await(windows.INFINITE) }
+
+func (w *watched) exited() bool { return w.await(0) == nil }
+
+func (w *watched) close() error {
+	w.once.Do(func() {
+		_ = windows.SetEvent(w.closing)
+		w.inUse.Lock()
+		defer w.inUse.Unlock()
+		w.closed = true
+		_ = windows.Close(w.closing)
+		_ = windows.Close(w.process)
+	})
+	return nil
+}
+
+// Name returns the file name of the process's program, or "" if it cannot be had.
+func (p *Process) Name() string {
+	path := make([]uint16, windows.MAX_LONG_PATH)
+	size := uint32(len(path))
+	if p.handle.use(func() error { return windows.QueryFullProcessImageName(p.handle.process, 0, &path[0], &size) }) != nil {
+		return ""
+	}
+	return filepath.Base(windows.UTF16ToString(path))
+}
+
+// Kill ends the process, and never one that has since taken its pid.
+func (p *Process) Kill() error {
+	return p.handle.use(func() error { // while our handle is open, the pid is not reused
+		process, err := windows.OpenProcess(windows.PROCESS_TERMINATE, false, uint32(p.id.PID))
+		if err != nil {
+			return err
+		}
+		defer windows.Close(process)
+		return windows.TerminateProcess(process, statusKilled)
+	})
+}
+
+// parent allows for Windows keeping a parent's pid on record after that has ended and the pid been reused.
+func parent(pid int) int {
+	child, err := Open(pid)
+	if err != nil {
+		return 0
+	}
+	defer child.Close()
+	var info [6]uintptr // PROCESS_BASIC_INFORMATION, whose pointer into the other process is no business of the collector's
+	err = windows.NtQueryInformationProcess(child.handle.process, windows.ProcessBasicInformation, unsafe.Pointer(&info), uint32(unsafe.Sizeof(info)), nil)
+	if err != nil {
+		return 0
+	}
+	above, err := Open(int(info[5]))
+	if err != nil {
+		return 0
+	}
+	defer above.Close()
+	if above.id.Start > child.id.Start {
+		return 0
+	}
+	return above.id.PID
+}
+
+// startDetached leaves the caller's job if that allows it. Go passes on no handles but those that cmd names.
+func startDetached(cmd *exec.Cmd) error {
+	var sys syscall.SysProcAttr
+	if cmd.SysProcAttr != nil {
+		sys = *cmd.SysProcAttr
+	}
+	cmd.SysProcAttr = &sys
+	sys.CreationFlags |= windows.DETACHED_PROCESS | windows.CREATE_BREAKAWAY_FROM_JOB
+	if err := cmd.Start(); !errors.Is(err, windows.ERROR_ACCESS_DENIED) {
+		return err
+	}
+	sys.CreationFlags &^= windows.CREATE_BREAKAWAY_FROM_JOB
+	// A Cmd starts only once.
+	*cmd = exec.Cmd{Path: cmd.Path, Args: cmd.Args, Env: cmd.Env, Dir: cmd.Dir, Stdin: cmd.Stdin, Stdout: cmd.Stdout, Stderr: cmd.Stderr, SysProcAttr: &sys}
+	return cmd.Start()
+}
+
+// AdoptOrphans has nothing to do here, where a job keeps its processes whatever becomes of their parents.
+func AdoptOrphans(bool) error { return nil }

@@ -1,0 +1,79 @@
+package rig
+
+import (
+	"os"
+	"runtime"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/windows"
+
+	"github.com/offstage-dev/offstage/internal/home"
+	"github.com/offstage-dev/offstage/internal/win32"
+)
+
+const (
+	exe     = ".exe"
+	logName = "tbbroker.log"
+)
+
+// settle sets Pipe, and the variables that this system's programs expect.
+func (r *Rig) settle(user, tmp string) {
+	r.Pipe = home.PipeFor(r.Home)
+	for _, variable := range os.Environ() {
+		name, value, _ := strings.Cut(variable, "=")
+		for _, kept := range []string{"SYSTEM", "WINDIR", "COMSPEC", "PATHEXT", "PROGRAM", "USERPROFILE", "WINE"} {
+			if strings.HasPrefix(strings.ToUpper(name), kept) {
+				r.Setenv(name, value)
+			}
+		}
+	}
+	r.Setenv("USERNAME", strings.TrimPrefix(r.Pipe, `\\.\pipe\`)) // so that even tbbroker's pipe is the rig's own
+	r.Setenv("LOCALAPPDATA", user)
+	r.Setenv("TEMP", tmp)
+	r.Setenv("TMP", tmp)
+}
+
+// removeAll keeps trying, as a program's file stays locked for a moment after it has ended.
+func removeAll(dir string) (err error) {
+	eventually(func() bool { err = os.RemoveAll(dir); return err == nil })
+	return err
+}
+
+var (
+	user32           = windows.NewLazySystemDLL("user32.dll")
+	setThreadDesktop = user32.NewProc("SetThreadDesktop")
+	createWindow     = user32.NewProc("CreateWindowExW")
+	getMessage       = user32.NewProc("GetMessageW")
+	dispatchMessage  = user32.NewProc("DispatchMessageW")
+)
+
+// showWindow puts a window on the desktop that the environment names, for as long as the process runs.
+func showWindow() error {
+	shown := make(chan error)
+	go func() {
+		runtime.LockOSThread() // a window is its thread's
+		shown <- makeWindow(os.Getenv("OFFSTAGE_DESKTOP"))
+		for message := new([8]uint64); ; {
+			_, _, _ = getMessage.Call(uintptr(unsafe.Pointer(message)), 0, 0, 0)
+			_, _, _ = dispatchMessage.Call(uintptr(unsafe.Pointer(message)))
+		}
+	}()
+	return <-shown
+}
+
+func makeWindow(name string) error {
+	desktop, err := win32.CreateDesktop(name) // as tbbroker's launchers open theirs
+	if err != nil {
+		return err
+	}
+	if ok, _, err := setThreadDesktop.Call(uintptr(desktop)); ok == 0 {
+		return os.NewSyscallError("SetThreadDesktop", err)
+	}
+	const visiblePopup = 0x90000000
+	class := windows.StringToUTF16Ptr("STATIC")
+	if window, _, err := createWindow.Call(0, uintptr(unsafe.Pointer(class)), 0, visiblePopup, 0, 0, 100, 100, 0, 0, 0, 0); window == 0 {
+		return os.NewSyscallError("CreateWindowEx", err)
+	}
+	return nil
+}

@@ -1,0 +1,79 @@
+package win32
+
+import (
+	"os"
+	"runtime"
+	"sync"
+	"unsafe"
+
+	"golang.org/x/sys/windows"
+)
+
+var (
+	user32             = windows.NewLazySystemDLL("user32.dll")
+	createDesktop      = user32.NewProc("CreateDesktopW")
+	openDesktop        = user32.NewProc("OpenDesktopW")
+	closeDesktop       = user32.NewProc("CloseDesktop")
+	getThreadDesktop   = user32.NewProc("GetThreadDesktop")
+	setThreadDesktop   = user32.NewProc("SetThreadDesktop")
+	enumDesktopWindows = user32.NewProc("EnumDesktopWindows")
+)
+
+// Desktop is a handle on a desktop of this process's window station. None is
+// inheritable, as a child would start on the first that it inherited.
+type Desktop windows.Handle
+
+// CreateDesktop makes a desktop, or opens the one that has that name.
+func CreateDesktop(name string) (Desktop, error) {
+	wide, err := windows.UTF16PtrFromString(name)
+	if err != nil {
+		return 0, err
+	}
+	// The call is documented to move its thread onto the new desktop.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	own, _, _ := getThreadDesktop.Call(uintptr(windows.GetCurrentThreadId()))
+	handle, _, err := createDesktop.Call(uintptr(unsafe.Pointer(wide)), 0, 0, 0, windows.GENERIC_ALL, 0)
+	if handle == 0 {
+		return 0, os.NewSyscallError("CreateDesktop", err)
+	}
+	_, _, _ = setThreadDesktop.Call(own)
+	return Desktop(handle), nil
+}
+
+// OpenDesktop opens a desktop that exists.
+func OpenDesktop(name string) (Desktop, error) {
+	wide, err := windows.UTF16PtrFromString(name)
+	if err != nil {
+		return 0, err
+	}
+	handle, _, err := openDesktop.Call(uintptr(unsafe.Pointer(wide)), 0, 0, windows.GENERIC_ALL)
+	if handle == 0 {
+		return 0, os.NewSyscallError("OpenDesktop", err)
+	}
+	return Desktop(handle), nil
+}
+
+// Close gives up the handle. The desktop goes with its last handle and its last thread.
+func (d Desktop) Close() { _, _, _ = closeDesktop.Call(uintptr(d)) }
+
+var (
+	listing sync.Mutex
+	listed  []windows.HWND // guarded by listing
+	// A callback is never freed, and a process may make only so many.
+	listWindow = sync.OnceValue(func() uintptr {
+		return windows.NewCallback(func(window windows.HWND, _ uintptr) uintptr {
+			listed = append(listed, window)
+			return 1
+		})
+	})
+)
+
+// Windows lists the desktop's top-level windows, visible or not.
+func (d Desktop) Windows() []windows.HWND {
+	listing.Lock()
+	defer listing.Unlock()
+	listed = nil
+	_, _, _ = enumDesktopWindows.Call(uintptr(d), listWindow(), 0) // it can report failure for an empty desktop
+	return listed
+}
