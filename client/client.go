@@ -80,7 +80,7 @@ func (c *Client) Call(ctx context.Context, op string, request, result any) error
 	if err != nil {
 		return err
 	}
-	return c.await(ctx, replies, result)
+	return c.explain(op, c.await(ctx, replies, result))
 }
 
 func (c *Client) send(op string, request any) (int64, <-chan reply, error) {

@@ -15,6 +15,9 @@ type leaseRef struct {
 // that was already on its way is given back.
 func (c *Client) Lease(ctx context.Context, request protocol.LeaseRequest) (protocol.Grant, error) {
 	var grant protocol.Grant
+	if err := c.supports(request); err != nil {
+		return grant, err
+	}
 	id, replies, err := c.send("lease", request)
 	if err != nil {
 		return grant, err

@@ -148,6 +148,11 @@ func status(ctx context.Context, inv invocation) error {
 	return err
 }
 
+func printPipe(_ context.Context, inv invocation) error {
+	say(os.Stdout, inv.paths.Pipe+"\n")
+	return nil
+}
+
 func stop(ctx context.Context, inv invocation) error {
 	line, err := exchange(ctx, inv.paths.Pipe, "stop")
 	say(os.Stdout, line)
@@ -167,9 +172,24 @@ func restart(ctx context.Context, inv invocation) error {
 	if err := config.Remember(inv.paths, given); err != nil {
 		return err
 	}
-	if _, err := exchange(ctx, inv.paths.Pipe, "restart"); err != nil && !errors.Is(err, ipc.ErrAbsent) {
+	if err := dismiss(ctx, inv.paths.Pipe); err != nil {
 		return err
 	}
 	inv.options = append(inv.options, "--resume")
 	return start(ctx, inv)
+}
+
+// dismiss has the broker on a pipe, if there is one, leave everything to the next.
+func dismiss(ctx context.Context, pipe string) error {
+	ctx, cancel := context.WithTimeout(ctx, replyPatience)
+	defer cancel()
+	c, err := client.Connect(ctx, client.Options{Pipe: pipe, Name: name, NoStart: true})
+	if err == nil {
+		defer c.Close()
+		err = c.Call(ctx, "restart", nil, nil)
+	}
+	if errors.Is(err, client.ErrNoBroker) || errors.Is(err, client.ErrLost) {
+		return nil
+	}
+	return err
 }

@@ -32,6 +32,7 @@ var commands = map[string]func(context.Context, invocation) error{
 	"status":  status,
 	"stop":    stop,
 	"restart": restart,
+	"pipe":    printPipe,
 	"--serve": serve,
 }
 
@@ -41,11 +42,13 @@ func usage() string {
   NAME status              print its state as one line of JSON
   NAME stop                end it, and every lease with it
   NAME restart [options]   replace it, keeping every lease that a process or a TTL holds
+  NAME pipe                print the path of its socket or pipe, and start nothing
   NAME --serve [options]   be the broker, in the foreground
 
 Options, each also a variable (--max is OFFSTAGE_MAX) and a key in config.toml:
 `, "NAME", name) + config.Help() + `
   --resume                    keep the settings of a broker that crashed or was restarted
+  --replace                   with --serve: take over from a broker that runs, as restart does
   --version, --help
 
 Exit codes: 0 done, 1 failed, 2 a mistake in the settings, 3 another broker
@@ -60,6 +63,7 @@ type invocation struct {
 	secrets []string // those, as variables
 	flags   config.Values
 	resume  bool
+	replace bool
 	paths   home.Paths
 }
 
@@ -113,6 +117,8 @@ func parse(args []string) (invocation, error) {
 			inv.command = arg
 		case arg == "--resume":
 			inv.resume, inv.options = true, append(inv.options, arg)
+		case arg == "--replace":
+			inv.replace = true
 		case !config.IsFlag(arg):
 			if flag, value, _ := strings.Cut(arg, "="); config.IsFlag(flag) {
 				return inv, fmt.Errorf("unknown argument %q; write %s %s", arg, flag, value)
@@ -135,6 +141,9 @@ func parse(args []string) (invocation, error) {
 	if inv.command == "" {
 		inv.command = "start"
 	}
+	if inv.replace && inv.command != "--serve" {
+		return inv, errors.New("--replace goes with --serve; otherwise use restart")
+	}
 	return inv, nil
 }
 
@@ -144,7 +153,7 @@ func (inv invocation) settings() (config.Settings, config.Given, error) {
 	if err != nil {
 		return config.Settings{}, given, mistake{err}
 	}
-	if last, ok := config.Recall(inv.paths); ok && inv.command == "restart" {
+	if last, ok := config.Recall(inv.paths); ok && (inv.command == "restart" || inv.replace) {
 		given = given.Over(last)
 	} else if ok && inv.resume {
 		// Whoever happens to bring the broker back must not change it by their environment.

@@ -42,6 +42,12 @@ func serve(ctx context.Context, inv invocation) error {
 
 	claiming, cancel := context.WithTimeout(ctx, pipePatience-time.Second)
 	listener, release, err := ipc.Claim(claiming, inv.paths.Pipe, inv.paths.State)
+	// A service manager has to be the broker's parent, though a live run may have brought one back first.
+	for inv.replace && errors.Is(err, ipc.ErrTaken) {
+		if err = dismiss(claiming, inv.paths.Pipe); err == nil {
+			listener, release, err = ipc.Claim(claiming, inv.paths.Pipe, inv.paths.State)
+		}
+	}
 	cancel()
 	if err != nil {
 		return err
