@@ -13,5 +13,5 @@ import (
 func main() {
 	shim.Main(run.Roles)
 	proc.Init()
-	os.Exit(cli.Main(os.Args[1:]))
+	os.Exit(cli.Main(os.Args))
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -32,7 +33,11 @@ type app struct {
 var wrapper = map[string]string{"wrapper": "true"}
 
 // Main runs a command line, and returns the status to exit with.
-func Main(args []string) int {
+func Main(commandLine []string) int {
+	args := commandLine[1:]
+	if filepath.Base(commandLine[0]) == xvfbRun {
+		args = append([]string{xvfbRun}, args...)
+	}
 	a := &app{}
 	root := a.root()
 	root.SetArgs(args)
@@ -74,6 +79,7 @@ each back when the processes using it end. It starts its broker when it needs on
 	root.AddCommand(
 		a.runCommand(),
 		a.execCommand(),
+		a.xvfbRunCommand(),
 		a.psCommand(),
 		a.eventsCommand(),
 		a.endCommand(),

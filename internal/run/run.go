@@ -38,6 +38,8 @@ type Options struct {
 	PortNames []string
 	// HostBus leaves the command on the caller's session bus.
 	HostBus bool
+	// Server, on Linux, gives an attached command an X server of its own.
+	Server  *Server
 	Timeout time.Duration
 	// Detach prints the lease's id and returns, leaving the tree to run on.
 	Detach bool
@@ -76,6 +78,7 @@ func Run(ctx context.Context, o Options) (int, error) {
 		start.Log, start.Timeout = k.grant.Log, o.Timeout
 		return detach(p, start, k.grant.Lease)
 	}
+	start.Server = o.Server
 	return attend(ctx, p, k, start, o.Timeout)
 }
 

@@ -149,11 +149,24 @@ func (o *owner) runAttached(start order) {
 			_ = runner.Signal(syscall.SIGCONT)
 		}
 	}
+	nudges := make(chan nudge) // closed when run asks for the end, or has gone
+	go func() {
+		defer close(nudges)
+		for n := (nudge{}); o.link.receive(&n) && !n.End; {
+			nudges <- n
+		}
+	}()
+	putAway, ok := o.serve(start, nudges)
+	if !ok {
+		return
+	}
 	// The command stays in run's group, where the terminal reaches it. The shim
 	// then leaves, so that a KILL to that whole group leaves somebody to clear up.
 	group := syscall.Getpgrp()
 	child := o.start(start, proc.Command{Paused: mirror})
 	if child == nil {
+		o.tree.End(proc.Grace, o.spare)
+		putAway()
 		return
 	}
 	_, _ = syscall.Setsid()
@@ -161,12 +174,13 @@ func (o *owner) runAttached(start order) {
 	asked := make(chan struct{})
 	go func() {
 		defer close(asked)
-		for n := (nudge{}); o.link.receive(&n) && !n.End; {
+		for n := range nudges {
 			o.relay(child, n, group)
 		}
 	}()
 	ended := o.await(child.Done(), asked)
 	o.tree.End(proc.Grace, o.spare)
+	putAway()
 	if o.stopped.Load() {
 		mirror(false)
 	}
