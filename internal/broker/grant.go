@@ -28,6 +28,8 @@ type Way struct {
 	Endpoint string
 	// Port is the one that a restored lease had. Any other gets the next after LastPort.
 	Port, LastPort int
+	// Visit, if there is one, is to be told of each client as it comes and leaves. It may block.
+	Visit func() (leave func())
 }
 
 func (b *Broker) openLease(e lease.Open) {
@@ -35,6 +37,7 @@ func (b *Broker) openLease(e lease.Open) {
 	if surface, ok := b.machine.Surface(l.Surface); ok && l.Revoked == "" {
 		opened.CDPPort, opened.Err = b.opts.Gateway.Open(Way{
 			Lease: l.ID, Secret: l.Secret, Surface: string(l.Surface), Endpoint: toSurface(surface).Endpoint, Port: l.CDPPort, LastPort: e.LastCDPPort,
+			Visit: b.visitor(l),
 		})
 	}
 	done := make(chan struct{})

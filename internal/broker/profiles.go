@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/offstage-dev/offstage/internal/browser"
 	"github.com/offstage-dev/offstage/internal/lease"
@@ -61,4 +62,30 @@ func (s *Session) Login(ctx context.Context, name string) (id int64, command []s
 		return 0, nil, protocol.Errorf(protocol.StartFailed, "%v", err)
 	}
 	return grant.Lease, command, nil
+}
+
+// InheritProfile renames one profile to another, if the first exists and the second does not. It waits for the first to be free.
+func (s *Session) InheritProfile(ctx context.Context, from, to string) error {
+	all, err := s.b.Profiles(ctx)
+	if errors.Is(err, errNoProfiles) {
+		return nil
+	}
+	has := func(name string) bool {
+		return slices.ContainsFunc(all, func(p protocol.Profile) bool { return p.Name == name })
+	}
+	if err != nil || !has(from) || has(to) {
+		return err
+	}
+	renamer, ok := s.b.allocator.(browser.Renamer)
+	if !ok { // to go on would start an empty profile in place of a logged-in one
+		return protocol.Errorf(protocol.Unsupported, "this allocator cannot rename profile %q to %q; erase it with offstage profile rm, and log in again", from, to)
+	}
+	r := protocol.LeaseRequest{Tag: "profile rename", Wait: true, Browser: &protocol.BrowserRequest{Profile: from}}
+	grant, err := s.acquire(lease.Request{LeaseRequest: r, Folder: true}).Grant(ctx)
+	if err != nil {
+		return err
+	}
+	err = renamer.RenameProfile(ctx, from, to)
+	_ = s.Release(context.WithoutCancel(ctx), lease.ID(grant.Lease))
+	return err
 }

@@ -9,6 +9,9 @@ import (
 	"github.com/offstage-dev/offstage/protocol"
 )
 
+// NeedsDesktop begins the error of a start that failed for want of a desktop.
+const NeedsDesktop = "a headed browser needs a desktop"
+
 // Surface is one browser, as an allocator sees it.
 type Surface struct {
 	ID       string
@@ -23,6 +26,8 @@ type Surface struct {
 type Handle struct {
 	// Endpoint is the URL under which the browser answers /json/version.
 	Endpoint string `json:"endpoint"`
+	// Socket is the URL of the browser's own WebSocket, which no later browser at Endpoint will have.
+	Socket string `json:"socket,omitempty"`
 	// Ref is for the allocator's own use.
 	Ref string `json:"ref,omitempty"`
 }
@@ -67,6 +72,11 @@ type (
 		ListProfiles(context.Context) ([]protocol.Profile, error)
 		// RemoveProfile says whether there was one.
 		RemoveProfile(ctx context.Context, name string) (bool, error)
+	}
+	// Renamer can give a profile another name. The broker sees to it that nobody uses the old one meanwhile.
+	Renamer interface {
+		// RenameProfile does nothing unless from exists and to does not.
+		RenameProfile(ctx context.Context, from, to string) error
 	}
 	// Loginer can open a profile on the user's own screen.
 	Loginer interface {

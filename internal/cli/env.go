@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,7 +13,8 @@ import (
 )
 
 func (a *app) envCommand() *cobra.Command {
-	return &cobra.Command{
+	var pdpp bool
+	cmd := &cobra.Command{
 		Use:   "env",
 		Short: "Print the variables that lead to the HTTP API",
 		Example: `  eval "$(offstage env)"
@@ -23,11 +25,26 @@ func (a *app) envCommand() *cobra.Command {
 			if err := c.Call(cmd.Context(), "http", nil, &site); err != nil {
 				return err
 			}
+			if pdpp {
+				return exportPDPP(site)
+			}
 			export("OFFSTAGE_URL", cmp.Or(site.PublicURL, site.URL))
 			export("OFFSTAGE_TOKEN", site.Token)
 			return nil
 		}),
 	}
+	cmd.Flags().BoolVar(&pdpp, "pdpp", false, "print those that make PDPP's runtime get its browsers from this broker")
+	return cmd
+}
+
+func exportPDPP(site protocol.HTTP) error {
+	if at, err := netip.ParseAddrPort(strings.TrimPrefix(site.URL, "http://")); err == nil && !at.Addr().IsLoopback() {
+		return fmt.Errorf("PDPP is served on loopback only, and this broker listens at %s; give --http 127.0.0.1 or 0.0.0.0 as its host", at)
+	}
+	export("PDPP_BROWSER_SURFACE_MODE", "host")
+	export("PDPP_BROWSER_SURFACE_HOST_ENDPOINT", site.URL)
+	export("PDPP_BROWSER_SURFACE_HOST_TOKEN", site.Token)
+	return nil
 }
 
 // export prints a line for a shell, quoting only a value that needs it.

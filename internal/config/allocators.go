@@ -8,14 +8,17 @@ import (
 
 // The values of --allocator.
 const (
-	Local = "local"
+	Local  = "local"
+	Host   = "host"
+	Static = "static"
 )
 
-var allocatorNames = []string{Local}
+var allocatorNames = []string{Local, Host, Static}
 
 // Allocators are the settings that say where browsers come from.
 type Allocators struct {
 	Allocator string
+	Endpoints
 }
 
 // allocatorSettings are the rows of Allocators. Each allocator's are named after it.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -123,5 +124,6 @@ func Load(paths home.Paths, given Given) (Settings, error) {
 			}
 		}
 	}
-	return s, s.check()
+	s.Rules.Fixed = s.Allocator == Static
+	return s, errors.Join(s.Remote.check(), s.checkEndpoints())
 }

@@ -4,7 +4,9 @@ import (
 	"fmt"
 
 	"github.com/offstage-dev/offstage/internal/browser"
+	"github.com/offstage-dev/offstage/internal/browser/hostagent"
 	"github.com/offstage-dev/offstage/internal/browser/local"
+	"github.com/offstage-dev/offstage/internal/browser/static"
 	"github.com/offstage-dev/offstage/internal/config"
 )
 
@@ -16,6 +18,10 @@ func allocator(s config.Settings) browser.Opener {
 			return local.Open(local.Options{
 				Paths: s.Paths, Path: s.BrowserPath, Args: s.BrowserArgs, XvfbPath: s.XvfbPath, Prefix: s.Rules.Prefix, IdleTTL: s.Rules.IdleTTL,
 			}, host)
+		case config.Host:
+			return hostagent.Open(hostagent.Options{Endpoint: s.HostEndpoint, Token: s.HostToken, State: s.Paths.State}, host), nil
+		case config.Static:
+			return static.Open(s.StaticEndpoint, host), nil
 		default:
 			return nil, fmt.Errorf("there is no allocator %q", s.Allocator)
 		}

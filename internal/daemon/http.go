@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"runtime"
 
 	"github.com/offstage-dev/offstage/internal/broker"
 	"github.com/offstage-dev/offstage/internal/config"
@@ -12,6 +13,7 @@ import (
 	"github.com/offstage-dev/offstage/internal/server/api"
 	"github.com/offstage-dev/offstage/internal/server/cdp"
 	"github.com/offstage-dev/offstage/internal/server/httpd"
+	"github.com/offstage-dev/offstage/internal/server/pdpp"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -23,10 +25,11 @@ type site struct {
 	tls      *tls.Config // or nil
 	token    string
 	gateway  *cdp.Gateway
+	shows    pdpp.Presentations
 }
 
 func openSite(s config.Settings) (_ *site, err error) {
-	opened := &site{public: s.PublicURL}
+	opened := &site{public: s.PublicURL, shows: presentations(s.Allocator)}
 	if s.TokenFile != "" {
 		opened.token, err = home.ReadToken(s.TokenFile)
 	} else {
@@ -49,6 +52,19 @@ func openSite(s config.Settings) (_ *site, err error) {
 	return opened, nil
 }
 
+// presentations are the ways in which an allocator is known to keep its browsers out of sight.
+func presentations(allocator string) pdpp.Presentations {
+	switch {
+	case allocator == config.Host, allocator == config.Static:
+		return nil
+	case allocator != config.Local, runtime.GOOS == "linux":
+		return pdpp.Presentations{pdpp.Headless, pdpp.OnXvfb}
+	case runtime.GOOS == "windows":
+		return pdpp.Presentations{pdpp.Headless, pdpp.Concealed}
+	}
+	return pdpp.Presentations{pdpp.Headless}
+}
+
 func (s *site) describe() protocol.HTTP {
 	described := protocol.HTTP{URL: s.base.String(), Token: s.token}
 	if s.public != nil {
@@ -62,9 +78,9 @@ func (s *site) serve(b *broker.Broker) (stop func()) {
 	mux := http.NewServeMux()
 	mux.Handle(cdp.Prefix, s.gateway)
 	(&api.Server{Broker: b, Gateway: s.gateway, Token: s.token}).Mount(mux)
-	server := httpd.NewServer(mux)
+	server := httpd.NewServer((&pdpp.Server{Broker: b, Token: s.token, Shows: s.shows}).Before(mux))
 	if s.public != nil {
-		server.Handler = httpd.Public(s.public, mux)
+		server.Handler = httpd.Public(s.public, server.Handler)
 	}
 	go func() { _ = server.Serve(s.listener) }()
 	return func() { _ = server.Close() }

@@ -56,6 +56,11 @@ func Dial(ctx context.Context, endpoint string) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	return DialSocket(ctx, address)
+}
+
+// DialSocket connects to the address that SocketURL gave, and so to that same browser or to none.
+func DialSocket(ctx context.Context, address string) (*Conn, error) {
 	ws, _, err := websocket.Dial(ctx, address, &websocket.DialOptions{HTTPClient: direct}) //nolint:bodyclose // the library's to close
 	if err != nil {
 		return nil, Unreachable(err)

@@ -70,6 +70,18 @@ func (a *Allocator) RemoveProfile(ctx context.Context, name string) (bool, error
 	return a.shelf.Remove(name)
 }
 
+// RenameProfile makes the Allocator a [browser.Renamer].
+func (a *Allocator) RenameProfile(ctx context.Context, from, to string) error {
+	for _, name := range []string{min(from, to), max(from, to)} {
+		unlock, err := a.lockProfile(ctx, name)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
+	return a.shelf.Rename(from, to)
+}
+
 // LoginCommand makes the Allocator a [browser.Loginer].
 func (a *Allocator) LoginCommand(name string) ([]string, error) {
 	path, err := chromium.Find(a.opts.Path)

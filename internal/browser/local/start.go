@@ -112,9 +112,9 @@ func (a *Allocator) takeDesktop(ctx context.Context, in *instance) (string, map[
 		switch env, err := a.desktops.Prepare(ctx, name, desktop.Spec{Screen: screen}); {
 		case errors.Is(err, desktop.ErrDirty):
 		case errors.Is(err, desktop.ErrUnsupported):
-			return "", nil, protocol.Errorf(protocol.Unsupported, "a headed browser needs a desktop, so ask for a headless one: %v", err)
+			return "", nil, protocol.Errorf(protocol.Unsupported, "%s, so ask for a headless one: %v", browser.NeedsDesktop, err)
 		case err != nil:
-			return "", nil, fmt.Errorf("a headed browser needs a desktop, which a headless one does not: %w", err)
+			return "", nil, fmt.Errorf("%s, which a headless one does not: %w", browser.NeedsDesktop, err)
 		default:
 			return name, env, nil
 		}

@@ -49,7 +49,7 @@ func (s Shelf) Open(name string) (dir string, err error) {
 	if err := unlock(name, dir); err != nil {
 		return "", err
 	}
-	if _, err := os.Stat(filepath.Join(dir, nameFile)); err == nil {
+	if known, _ := os.ReadFile(filepath.Join(dir, nameFile)); string(known) == name {
 		return dir, nil
 	}
 	return dir, os.WriteFile(filepath.Join(dir, nameFile), []byte(name), 0o600)
@@ -71,6 +71,21 @@ func (s Shelf) List() ([]protocol.Profile, error) {
 	}
 	slices.SortFunc(all, func(a, b protocol.Profile) int { return strings.Compare(a.Name, b.Name) })
 	return all, nil
+}
+
+// Rename gives a profile another name, if it exists and no other has that one.
+func (s Shelf) Rename(from, to string) error {
+	if !s.Has(from) || s.Has(to) {
+		return nil
+	}
+	if err := unlock(from, s.Dir(from)); err != nil {
+		return err
+	}
+	if err := os.Rename(s.Dir(from), s.Dir(to)); err != nil {
+		return err
+	}
+	_, err := s.Open(to) // which labels it
+	return err
 }
 
 // Remove erases a profile, and says whether there was one.

@@ -105,6 +105,9 @@ func (r *route) own() http.Handler {
 
 // serve passes on a request for path. Base is where its client finds this route.
 func (r *route) serve(w http.ResponseWriter, request *http.Request, base, path string) {
+	if r.Visit != nil {
+		defer r.Visit()()
+	}
 	if httpd.WantsSocket(request) {
 		r.relay(w, request, path)
 		return

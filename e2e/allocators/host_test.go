@@ -1,0 +1,165 @@
+//go:build linux
+
+package allocators
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/protocol"
+)
+
+// agent is a second broker, as the host. The broker under test reaches it through a proxy that takes notes.
+type agent struct {
+	*rig.Rig
+	flags []any
+
+	mu       sync.Mutex
+	requests []string
+	forgets  bool // it answers a DELETE with 404, as some hosts do after a restart
+}
+
+func (a *agent) start() int { return a.Broker(append([]any{"--spares", 0}, a.flags...)...) }
+
+func (a *agent) kind() kind {
+	return kind{noCopy: true, noLogin: true, noProfileList: true, setUp: func(t *testing.T, r *rig.Rig) backend {
+		a.Rig = rig.New(t)
+		a.start()
+		api := a.API()
+		target, _ := url.Parse(api.URL)
+		onward := &httputil.ReverseProxy{
+			Rewrite:      func(r *httputil.ProxyRequest) { r.SetURL(target) },
+			ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
+		}
+		proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			a.mu.Lock()
+			a.requests = append(a.requests, r.Method+" "+r.URL.Path)
+			unknown := a.forgets && r.Method == http.MethodDelete
+			if a.mu.Unlock(); unknown {
+				w.WriteHeader(http.StatusNotFound)
+			} else {
+				onward.ServeHTTP(w, r)
+			}
+		}))
+		t.Cleanup(proxy.Close)
+		t.Cleanup(func() { r.Run("offstaged", "stop") }) // while its host is still there
+		r.Setenv("OFFSTAGE_HOST_TOKEN", api.Token)
+		return backend{
+			flags:    []string{"--allocator", "host", "--host-endpoint", proxy.URL},
+			browsers: func() int { return len(chromiums(a.Rig)) },
+			kill:     func() { killChromiums(a.Rig) },
+		}
+	}}
+}
+
+func (a *agent) sent(prefix string) int {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return len(slices.DeleteFunc(slices.Clone(a.requests), func(r string) bool { return !strings.HasPrefix(r, prefix) }))
+}
+
+func withAgent(t *testing.T, flags ...any) (*world, *agent) {
+	t.Parallel()
+	rig.Need(t, "chromium")
+	a := &agent{flags: flags}
+	return newWorld(t, a.kind()), a
+}
+
+func TestHost(t *testing.T) {
+	rig.Need(t, "chromium")
+	k := new(agent).kind()
+	k.setUp = func(t *testing.T, r *rig.Rig) backend { return new(agent).kind().setUp(t, r) }
+	conform(t, k)
+}
+
+func TestAThrowawayLeavesItsHostNoProfile(t *testing.T) {
+	w, host := withAgent(t)
+	w.start()
+	w.take("").release()
+	w.awaitBrowsers(0)
+	rig.Equal(t, "the host's profiles", host.Must("offstage", "profile", "ls", "--json"), "[]")
+}
+
+func TestAnIdleSurfaceStaysInUseOnItsHost(t *testing.T) {
+	w, host := withAgent(t, "--idle-ttl", "3s")
+	w.start()
+	first := w.take("work")
+	first.release()
+	// This one has no CDP client, and so shows when the host's TTL has passed.
+	host.API().Expect(200, "POST /browser-surface/leases", `{"run_id": "r", "connector_id": "c", "headless": true}`)
+	host.AwaitStatus("the unvisited lease to lapse", func(s protocol.Status) bool { return len(s.BrowserLeases) == 1 })
+	rig.Equal(t, "the warm surface", w.take("work").Browser.Surface, first.Browser.Surface)
+}
+
+func TestAnUnreachableHostIsNotGone(t *testing.T) {
+	w, host := withAgent(t)
+	w.start("--sweep-interval", "50ms")
+	l := w.take("work")
+	w.logIn(l.Browser, "ada")
+	host.KillBroker()
+	rig.Await(t, "several tries at the host", func() bool { return host.sent("GET") > 2 })
+	host.start()
+	rig.Equal(t, "the login, by the same URL", w.user(l.Browser), "ada")
+	rig.Equal(t, "leases", len(w.Status().BrowserLeases), 1)
+}
+
+func TestAHostThatHasForgottenALeaseIsToldOnce(t *testing.T) {
+	w, host := withAgent(t)
+	w.start("--browsers", 1, "--sweep-interval", "50ms")
+	w.logIn(w.take("work").Browser, "ada")
+	host.mu.Lock()
+	host.forgets = true
+	host.mu.Unlock()
+	host.StopBroker()
+	host.start()
+	w.awaitBrowsers(0)
+	rig.Equal(t, "the login", w.user(w.take("work").Browser), "ada")
+	rig.Equal(t, "releases", host.sent("DELETE /browser-surface/leases/"), 1)
+}
+
+func TestAHostThatHangsDelaysNobodyElse(t *testing.T) {
+	w, host := withAgent(t)
+	w.start()
+	l := w.take("work")
+	w.logIn(l.Browser, "ada")
+	l.release()
+	w.stopIdle()
+	w.StopBroker()
+	w.start("--browsers", 1, "--start-timeout", "2s")
+
+	pid := host.Status().Broker.PID
+	rig.Check(t, syscall.Kill(pid, syscall.SIGSTOP))
+	wake := func() { _ = syscall.Kill(pid, syscall.SIGCONT) }
+	defer wake()
+	rig.Match(t, w.refusal(headless("work")), "--start-timeout")
+	rig.Equal(t, "the unconfirmed surface", w.Status().Surfaces[0].State, protocol.SurfaceStopping)
+	w.Must("offstage", "run", "--no-desktop", "--", "fixture", "exit", 0)
+
+	wake()
+	w.awaitBrowsers(0)
+	w.StopBroker()
+	w.start()
+	rig.Equal(t, "the login", w.user(w.take("work").Browser), "ada")
+}
+
+func TestARefusalByTheHostCostsNoCapacity(t *testing.T) {
+	w, host := withAgent(t)
+	w.Setenv("OFFSTAGE_HOST_TOKEN", "wrong")
+	w.start("--browsers", 1)
+	rig.Match(t, w.refusal(headless("work")), "401.*OFFSTAGE_HOST_TOKEN")
+	w.awaitBrowsers(0)
+	w.StopBroker()
+
+	w.start("--browsers", 1, "--host-endpoint", fmt.Sprint("http://127.0.0.1:", host.FirstPort))
+	rig.Match(t, w.refusal(headless("work")), "does not answer.*refused")
+	w.awaitBrowsers(0)
+}

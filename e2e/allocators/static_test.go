@@ -1,0 +1,47 @@
+package allocators
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/offstage-dev/offstage/internal/browser/devtools"
+	"github.com/offstage-dev/offstage/internal/rig"
+)
+
+func TestStatic(t *testing.T) {
+	rig.Need(t, "chromium")
+	conform(t, kind{fixed: true, noCopy: true, noLogin: true, noProfileList: true, setUp: func(t *testing.T, _ *rig.Rig) backend {
+		owner := rig.New(t)
+		// By name, as a container would be.
+		endpoint := fmt.Sprint("http://localhost:", owner.FirstPort)
+		start := func() {
+			args := []string{"--headless", "--disable-background-networking", fmt.Sprint("--remote-debugging-port=", owner.FirstPort), "--user-data-dir=" + filepath.Join(owner.Dir, "data")}
+			if os.Geteuid() == 0 {
+				args = append(args, "--no-sandbox")
+			}
+			owner.Start("chromium", args)
+			rig.Await(t, "the browser", func() bool { return devtools.With(owner.Context(), endpoint, (*devtools.Conn).Check) == nil })
+		}
+		start()
+		return backend{
+			flags:    []string{"--allocator", "static", "--static-endpoint", endpoint},
+			browsers: func() int { return len(chromiums(owner)) },
+			kill: func() {
+				killChromiums(owner)
+				rig.Await(t, "the browser to go", func() bool { return len(owner.Processes()) == 0 })
+				start()
+			},
+		}
+	}})
+}
+
+func TestAnAbsentStaticBrowserIsNamed(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	rig.Match(t, r.Run("offstaged", "start", "--allocator", "static").Stderr, "needs --static-endpoint")
+	r.Broker("--allocator", "static", "--static-endpoint", fmt.Sprint("http://127.0.0.1:", r.FirstPort))
+	rig.Match(t, r.Exits(125, "offstage", "run", "--browser", "--", "fixture", "exit", 0).Stderr, "refused.*--static-endpoint")
+	rig.Match(t, r.Exits(1, "offstage", "doctor").Stdout, `PROBLEM +browser .*refused`)
+}

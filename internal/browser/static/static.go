@@ -1,0 +1,56 @@
+// Package static lends one browser that somebody else runs.
+package static
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/url"
+
+	"github.com/offstage-dev/offstage/internal/browser"
+	"github.com/offstage-dev/offstage/internal/browser/devtools"
+	"github.com/offstage-dev/offstage/internal/browser/tether"
+)
+
+// Allocator starts and stops nothing: it finds the browser, and lets go of it.
+type Allocator struct {
+	*tether.Set
+	endpoint string
+}
+
+// Open returns an Allocator for the browser at a CDP endpoint.
+func Open(endpoint string, host browser.Host) *Allocator {
+	return &Allocator{Set: tether.New(host, func(context.Context) bool { return true }), endpoint: endpoint}
+}
+
+// Start finds the browser.
+func (a *Allocator) Start(ctx context.Context, s browser.Surface) (handle browser.Handle, err error) {
+	if s.Endpoint, err = byAddress(ctx, a.endpoint); err == nil {
+		handle, err = a.Add(ctx, s)
+	}
+	if err != nil {
+		err = fmt.Errorf("%w; does one run at --static-endpoint, with --remote-debugging-port?", err)
+	}
+	return handle, err
+}
+
+// byAddress replaces the name in an endpoint such as http://chrome:9222, since Chromium refuses a named Host.
+func byAddress(ctx context.Context, endpoint string) (string, error) {
+	u, err := url.Parse(endpoint)
+	if err != nil || u.Scheme != "http" || u.Port() == "" { // a proxy, which may well go by the name
+		return endpoint, err
+	}
+	conn, err := (&net.Dialer{}).DialContext(ctx, "tcp", u.Host)
+	if err != nil {
+		return "", devtools.Unreachable(err)
+	}
+	defer conn.Close()
+	u.Host = conn.RemoteAddr().String()
+	return u.String(), nil
+}
+
+// Stop leaves the browser running.
+func (a *Allocator) Stop(_ context.Context, s browser.Surface) error {
+	a.Remove(s.ID)
+	return nil
+}
