@@ -15,7 +15,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
+	"os"
 	"sync"
 
 	"github.com/offstage-dev/offstage/protocol"
@@ -29,7 +31,7 @@ const eventBuffer = 1024
 
 // Client is one connection to a broker. It is safe for concurrent use.
 type Client struct {
-	conn   net.Conn
+	conn   io.ReadWriteCloser
 	hello  protocol.Hello
 	events chan protocol.Event
 	lost   chan struct{}
@@ -45,7 +47,7 @@ type reply struct {
 	err  error
 }
 
-func newClient(conn net.Conn) *Client {
+func newClient(conn io.ReadWriteCloser) *Client {
 	c := &Client{
 		conn:    conn,
 		events:  make(chan protocol.Event, eventBuffer),
@@ -68,7 +70,7 @@ func (c *Client) Lost() <-chan struct{} { return c.lost }
 func (c *Client) Close() error {
 	err := c.conn.Close()
 	<-c.lost
-	if errors.Is(err, net.ErrClosed) {
+	if errors.Is(err, net.ErrClosed) || errors.Is(err, os.ErrClosed) {
 		return nil
 	}
 	return err

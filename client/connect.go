@@ -24,6 +24,9 @@ type Options struct {
 	// Pipe is the broker's socket or pipe: a name or a full path. The default
 	// follows OFFSTAGE_PIPE and OFFSTAGE_HOME.
 	Pipe string
+	// URL and Token name a broker on another machine instead. That lends only
+	// browsers, whose leases are renewed for as long as they are kept.
+	URL, Token string
 	// Name labels the connection in status.
 	Name string
 	// NoStart makes Connect fail with ErrNoBroker rather than start a broker.
@@ -40,13 +43,16 @@ type Options struct {
 // Connect connects to the broker, starting it first if none runs. Once it has
 // returned, ctx no longer matters to the Client.
 func Connect(ctx context.Context, options Options) (*Client, error) {
+	if options.URL != "" {
+		return connectRemote(ctx, options)
+	}
 	paths, err := home.Locate(options.Pipe)
 	if err != nil {
 		return nil, err
 	}
 	// A broker can be on its way out as we reach it, so one start may not do.
 	for starts := 0; ; starts++ {
-		c, err := greet(ctx, paths.Pipe, options.Name)
+		c, err := dial(ctx, paths.Pipe, options.Name)
 		if options.NoStart && errors.Is(err, ErrLost) {
 			err = fmt.Errorf("%w at %s", ErrNoBroker, paths.Pipe)
 		}
@@ -59,15 +65,19 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 	}
 }
 
-func greet(ctx context.Context, pipe, name string) (*Client, error) {
+func dial(ctx context.Context, pipe, name string) (*Client, error) {
 	conn, err := ipc.Dial(ctx, pipe)
 	if err != nil {
 		return nil, err
 	}
+	return greet(ctx, conn, pipe, name)
+}
+
+func greet(ctx context.Context, conn io.ReadWriteCloser, where, name string) (*Client, error) {
 	c := newClient(conn)
-	err = c.Call(ctx, "hello", map[string]string{"client": name}, &c.hello)
+	err := c.Call(ctx, "hello", map[string]string{"client": name}, &c.hello)
 	if err == nil && c.hello.Protocol != protocol.Version {
-		err = fmt.Errorf("the broker at %s speaks protocol %d, not %d", pipe, c.hello.Protocol, protocol.Version)
+		err = fmt.Errorf("the broker at %s speaks protocol %d, not %d", where, c.hello.Protocol, protocol.Version)
 	}
 	if err != nil {
 		_ = c.Close()
@@ -76,12 +86,17 @@ func greet(ctx context.Context, pipe, name string) (*Client, error) {
 	return c, nil
 }
 
-func start(ctx context.Context, pipe string, options Options) (err error) {
-	exe := options.Exe
-	if exe == "" {
-		if exe, err = FindBroker(); err != nil {
-			return err
-		}
+func (o Options) exe() (string, error) {
+	if o.Exe != "" {
+		return o.Exe, nil
+	}
+	return FindBroker()
+}
+
+func start(ctx context.Context, pipe string, options Options) error {
+	exe, err := options.exe()
+	if err != nil {
+		return err
 	}
 	args := append([]string{"start", "--pipe", pipe}, options.Args...)
 	if len(options.Args) == 0 {

@@ -47,6 +47,30 @@ paths:
       responses:
         "200": { $ref: "#/components/responses/Lease" }
         default: { $ref: "#/components/responses/Error" }
+  /v1/end:
+    post:
+      summary: Take something back, whoever has it, as `offstage end` does
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              minProperties: 1
+              maxProperties: 1
+              properties:
+                lease: { type: integer }
+                slot: { type: integer, description: Clears a dirty desktop. }
+                surface: { type: string, description: Stops one browser. }
+                idle: { type: boolean, description: Stops the idle browsers that are not retained. }
+      responses:
+        "200": { $ref: "#/components/responses/OK" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/hello:
+    get:
+      summary: The broker's protocol, version and features, as in the pipe's hello op
+      responses:
+        "200": { $ref: "#/components/responses/OK" }
+        default: { $ref: "#/components/responses/Error" }
   /v1/cdp:
     get:
       summary: A CDP WebSocket that is itself a browser lease. Connect to take it, close to give it back
@@ -83,6 +107,8 @@ paths:
   /v1/events:
     get:
       summary: Events as they happen
+      parameters:
+        - { in: query, name: tag, schema: { type: string }, description: Only those of leases and requests with this tag. }
       responses:
         "200":
           description: Server-sent events. The data of each is one event of the pipe's watch op.

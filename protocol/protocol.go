@@ -55,6 +55,8 @@ type LeaseRequest struct {
 	// WaitMS bounds the wait, and implies Wait.
 	WaitMS   int64    `json:"wait_ms,omitempty"`
 	Priority Priority `json:"priority,omitempty"`
+	// TTLMS is how long a lease from a broker on another machine outlasts its last renewal. The pipe ignores it.
+	TTLMS int64 `json:"ttl_ms,omitempty"`
 	// Browser asks for a browser.
 	Browser *BrowserRequest `json:"browser,omitempty"`
 }

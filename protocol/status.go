@@ -25,6 +25,8 @@ type BrokerInfo struct {
 	Ports    string `json:"ports"` // "a-b", or "" for none
 	Started  string `json:"started"`
 	Log      string `json:"log"`
+	// Now is what the other times are to be compared with, since they have no zone.
+	Now string `json:"now,omitempty"`
 	// Problems says what is wrong just now, such as a full disk.
 	Problems []string `json:"problems,omitempty"`
 }

@@ -34,7 +34,7 @@ func (b *Broker) Status(ctx context.Context) (protocol.Status, error) {
 		return protocol.Status{}, lease.ErrStopping
 	}
 	v.Broker = b.opts.Info
-	v.Broker.Problems = b.problems()
+	v.Broker.Now, v.Broker.Problems = time.Now().Format(protocol.TimeLayout), b.problems()
 	for _, leases := range [][]protocol.Lease{v.Leases, v.BrowserLeases} {
 		for i, l := range leases {
 			if v.Logged[l.Lease] {

@@ -24,7 +24,7 @@ const (
 
 // app is what the commands share.
 type app struct {
-	pipe string
+	pipe, url, tokenFile string
 	// status is what to exit with once a command has begun its work. Until then it is nil, and an error is one of usage.
 	status *int
 }
@@ -77,12 +77,12 @@ each back when the processes using it end. It starts its broker when it needs on
 	root.SetVersionTemplate("offstage {{.Version}}\n")
 	root.PersistentFlags().StringVar(&a.pipe, "pipe", "", "the broker's socket or pipe, by `NAME` or full path")
 	root.AddCommand(
-		a.runCommand(),
+		a.alsoRemote(a.runCommand()),
 		a.execCommand(),
 		a.xvfbRunCommand(),
-		a.psCommand(),
-		a.eventsCommand(),
-		a.endCommand(),
+		a.alsoRemote(a.psCommand()),
+		a.alsoRemote(a.eventsCommand()),
+		a.alsoRemote(a.endCommand()),
 		a.profileCommand(),
 		a.envCommand(),
 		a.stopCommand(),
@@ -107,7 +107,11 @@ func (a *app) work(do func(*cobra.Command, []string) error) func(*cobra.Command,
 // connected is work that needs the broker.
 func (a *app) connected(do func(*cobra.Command, *client.Client, []string) error) func(*cobra.Command, []string) error {
 	return a.work(func(cmd *cobra.Command, args []string) error {
-		c, err := client.Connect(cmd.Context(), client.Options{Pipe: a.pipe, Name: cmd.CommandPath(), Warnings: os.Stderr})
+		broker, err := a.broker(cmd)
+		if err != nil {
+			return err
+		}
+		c, err := client.Connect(cmd.Context(), broker)
 		if err != nil {
 			return err
 		}

@@ -92,7 +92,7 @@ func printStatus(out io.Writer, s protocol.Status) {
 		if l.Connected {
 			pids = slices.Compact(append([]int{l.Client}, pids...))
 		}
-		leases.add(l.Lease, l.Slot, l.Desktop, l.Display, l.Ports, l.Surface, text.Clip(l.Profile, 40), pids, distance(l.Taken), l.Log, text.Clip(l.Tag, 80))
+		leases.add(l.Lease, l.Slot, l.Desktop, l.Display, l.Ports, l.Surface, text.Clip(l.Profile, 40), pids, distance(s.Broker.Now, l.Taken), l.Log, text.Clip(l.Tag, 80))
 	}
 	dirty := table{{"SLOT", "DESKTOP", "STATE", "WINDOWS", "TO CLEAR"}}
 	for _, slot := range s.Slots {
@@ -102,7 +102,7 @@ func printStatus(out io.Writer, s protocol.Status) {
 	}
 	browsers := table{{"BROWSER", "STATE", "MODE", "PROFILE", "LEASE", "STOPS IN"}}
 	for _, b := range s.Surfaces {
-		mode, stops := "headed", distance(b.IdleStop)
+		mode, stops := "headed", distance(s.Broker.Now, b.IdleStop)
 		if b.Headless {
 			mode = "headless"
 		}
@@ -123,11 +123,12 @@ func printStatus(out io.Writer, s protocol.Status) {
 	fmt.Fprint(out, strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n"))
 }
 
-// distance says how far a time in status is from now.
-func distance(at string) string {
-	t, err := time.ParseInLocation(protocol.TimeLayout, at, time.Local)
-	if err != nil {
+// distance says how far a time in status is from the broker's now, which may be in another zone than ours.
+func distance(now, at string) string {
+	from, fromErr := time.Parse(protocol.TimeLayout, now)
+	to, toErr := time.Parse(protocol.TimeLayout, at)
+	if fromErr != nil || toErr != nil {
 		return ""
 	}
-	return time.Since(t).Abs().Truncate(time.Second).String()
+	return to.Sub(from).Abs().String()
 }

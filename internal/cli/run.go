@@ -19,7 +19,7 @@ type runFlags struct {
 	run.Options
 	desktop, noDesktop bool
 	noWait             bool
-	waitTimeout        time.Duration
+	waitTimeout, ttl   time.Duration
 	wantBrowser        bool
 	browser            protocol.BrowserRequest
 }
@@ -67,6 +67,7 @@ failure of its own, and 126 or 127 if CMD cannot be run.`,
 	flags.DurationVar(&f.Timeout, "timeout", 0, "end the command after `TIME`, such as 5m")
 	flags.BoolVar(&f.Detach, "detach", false, "print the lease's id and return; output goes to a log that ps names")
 	flags.StringVar(&f.Request.Tag, "tag", "", "`TEXT` that says what the lease is for (default: the command)")
+	flags.DurationVar(&f.ttl, "ttl", time.Minute, "with --url, the `TIME` for which the lease outlasts a loss of contact")
 	return cmd
 }
 
@@ -83,6 +84,8 @@ func (f *runFlags) settle(given func(flag string) bool) error {
 		return errors.New("--no-wait cannot go with --wait-timeout")
 	case f.Timeout < 0 || f.waitTimeout < 0:
 		return errors.New("--timeout and --wait-timeout cannot be negative")
+	case given("ttl") && (!given("url") || f.ttl < time.Second):
+		return errors.New("--ttl needs --url, and must be 1s or more")
 	case given("profile") && badName != nil:
 		return badName
 	case (f.browser.Copy || f.browser.Retain) && f.browser.Profile == "":
@@ -103,6 +106,9 @@ func (f *runFlags) settle(given func(flag string) bool) error {
 	r.Ports, r.AnySlot, r.Log = len(f.PortNames), true, f.Detach
 	if r.Wait = !f.noWait; given("wait-timeout") {
 		r.WaitMS = max(1, f.waitTimeout.Milliseconds())
+	}
+	if given("url") {
+		r.TTLMS = f.ttl.Milliseconds()
 	}
 	if r.Tag == "" {
 		r.Tag = text.Clip(strings.Join(f.Command, " "), 60)
@@ -147,7 +153,11 @@ func (a *app) execCommand() *cobra.Command {
 }
 
 func (a *app) run(cmd *cobra.Command, o run.Options) error {
-	o.Pipe = a.pipe
+	broker, err := a.broker(cmd)
+	if err != nil {
+		return err
+	}
+	o.Pipe, o.URL, o.Token = broker.Pipe, broker.URL, broker.Token
 	status, err := run.Run(cmd.Context(), o)
 	a.status = &status
 	return err

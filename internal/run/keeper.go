@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/offstage-dev/offstage/client"
@@ -21,7 +20,7 @@ const (
 
 // keeper is run's connection to the broker, across that broker's restarts.
 type keeper struct {
-	pipe   string
+	broker client.Options
 	client *client.Client
 	grant  protocol.Grant
 
@@ -32,7 +31,7 @@ type keeper struct {
 }
 
 func (k *keeper) connect(ctx context.Context) error {
-	c, err := client.Connect(ctx, client.Options{Pipe: k.pipe, Name: "offstage run", Warnings: os.Stderr})
+	c, err := client.Connect(ctx, k.broker)
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"os/exec"
 	"time"
 
+	"github.com/offstage-dev/offstage/client"
 	"github.com/offstage-dev/offstage/internal/home"
 	"github.com/offstage-dev/offstage/internal/text"
 	"github.com/offstage-dev/offstage/protocol"
@@ -29,7 +30,9 @@ const (
 
 // Options say what to run, and under what.
 type Options struct {
-	Pipe    string
+	// Pipe, or URL and Token, name the broker.
+	Pipe, URL, Token string
+
 	Command []string
 	// Lease names a live lease to run under. Otherwise Request takes one.
 	Lease   int64
@@ -61,7 +64,7 @@ func Run(ctx context.Context, o Options) (int, error) {
 		return StatusFailed, fmt.Errorf("cannot start the command's shim: %w", err)
 	}
 	defer p.close()
-	k := &keeper{pipe: paths.Pipe}
+	k := &keeper{broker: client.Options{Pipe: paths.Pipe, URL: o.URL, Token: o.Token, Name: "offstage run", Warnings: os.Stderr}}
 	defer k.close()
 	if err := k.take(ctx, o, p.holders); err != nil {
 		return StatusFailed, err

@@ -51,11 +51,12 @@ func play(role func(*owner)) func([]string) int {
 
 // spareBroker picks out our own broker and its shims. A nested run may have
 // brought them back, which leaves them in this tree while others rely on them.
+// A remote broker's stand-in ends by itself, once it has given its lease back.
 func spareBroker(pipe, runtime string) proc.Spare {
 	return func(pid int) bool {
 		line := proc.Args(pid)
-		if _, args, ok := shim.Parse(line); ok {
-			return len(args) == 1 && strings.HasPrefix(args[0], runtime+"/")
+		if role, args, ok := shim.Parse(line); ok {
+			return role == shim.RemoteRole || len(args) == 1 && strings.HasPrefix(args[0], runtime+"/")
 		}
 		return len(line) > 1 && line[1] == "--serve" && slices.Contains(line, pipe)
 	}

@@ -48,6 +48,9 @@ const (
 	GuardRole = "guard" // that shim's parent, once run has detached
 )
 
+// RemoteRole is no tree's parent: it stands in for a broker on another machine.
+const RemoteRole = "remote"
+
 // Is says whether p is a shim under offstage run, and so ours to end.
 func Is(p *proc.Process) bool { return is(p) }
 

@@ -37,6 +37,8 @@ var routes = []route{
 	{"GET /v1/leases/{id}", byHeader, replying((*Server).inspect)},
 	{"DELETE /v1/leases/{id}", byHeader, replying((*Server).release)},
 	{"POST /v1/leases/{id}/renew", byHeader, replying((*Server).renew)},
+	{"POST /v1/end", byHeader, replying((*Server).end)},
+	{"GET /v1/hello", byHeader, replying((*Server).hello)},
 	{"GET /v1/cdp", byHeaderOrQuery, (*Server).socket},
 	{"GET /v1/status", byHeader, replying((*Server).status)},
 	{"GET /v1/events", byHeader, (*Server).events},
@@ -75,6 +77,14 @@ func replying(answer func(*Server, http.ResponseWriter, *http.Request) (any, err
 
 func (s *Server) unknown(_ http.ResponseWriter, r *http.Request) (any, error) {
 	return nil, protocol.Errorf(protocol.UnknownOp, "there is no route %.10s %.80q", r.Method, r.URL.Path)
+}
+
+// features are those of the pipe's that have a route.
+var features = []string{"browser", "end", "env", "ports", "priority", "watch"}
+
+func (s *Server) hello(http.ResponseWriter, *http.Request) (any, error) {
+	info := s.Broker.Info()
+	return protocol.Hello{Protocol: info.Protocol, Version: info.Version, PID: info.PID, Features: features}, nil
 }
 
 func (s *Server) status(_ http.ResponseWriter, r *http.Request) (any, error) {

@@ -98,6 +98,18 @@ func (s *Server) release(_ http.ResponseWriter, r *http.Request) (any, error) {
 	return nil, s.Broker.Release(r.Context(), id)
 }
 
+func (s *Server) end(w http.ResponseWriter, r *http.Request) (any, error) {
+	m, err := members(w, r)
+	if err != nil {
+		return nil, err
+	}
+	request, err := m.EndRequest()
+	if err != nil {
+		return nil, err
+	}
+	return nil, s.Broker.End(r.Context(), request)
+}
+
 func (s *Server) renew(w http.ResponseWriter, r *http.Request) (any, error) {
 	id, err := idOf(r)
 	if err != nil {

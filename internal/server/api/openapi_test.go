@@ -60,7 +60,7 @@ func TestOpenAPIHasEveryRouteAndItsAccess(t *testing.T) {
 func TestOpenAPIHasEveryMember(t *testing.T) {
 	schemas := readDocument(t).Components.Schemas
 	for name, members := range map[string][]string{
-		"LeaseRequest":   append(membersOf[protocol.LeaseRequest](), "port", "ttl_ms", "key"),
+		"LeaseRequest":   append(membersOf[protocol.LeaseRequest](), "port", "key"),
 		"BrowserRequest": membersOf[protocol.BrowserRequest](),
 		"Lease":          append(membersOf[broker.Timed](), "ok"),
 		"Browser":        membersOf[protocol.Browser](),

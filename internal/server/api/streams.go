@@ -58,13 +58,15 @@ func socketRequest(rawQuery string) (protocol.LeaseRequest, error) {
 	return r, nil
 }
 
-// events sends each event as a server-sent one.
+// events sends each event as a server-sent one, or only those with one tag.
 func (s *Server) events(w http.ResponseWriter, r *http.Request) {
 	watcher := s.Broker.Watch(nil)
 	defer watcher.Close()
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("Cache-Control", "no-store")
-	control := http.NewResponseController(w)
+	control, tag := http.NewResponseController(w), r.URL.Query().Get("tag")
+	beat := time.NewTicker(30 * time.Second) // proxies drop a silent connection
+	defer beat.Stop()
 	for text := ": watching\n\n"; ; {
 		_ = control.SetWriteDeadline(time.Now().Add(httpd.Patience))
 		if _, err := fmt.Fprint(w, text); err != nil || control.Flush() != nil {
@@ -72,8 +74,10 @@ func (s *Server) events(w http.ResponseWriter, r *http.Request) {
 		}
 		select {
 		case event := <-watcher.Events:
-			text = fmt.Sprintf("data: %s\n", wire.Line(event))
-		case <-time.After(30 * time.Second): // proxies drop a silent connection
+			if text = ""; tag == "" || event.Tag == tag {
+				text = fmt.Sprintf("data: %s\n", wire.Line(event))
+			}
+		case <-beat.C:
 			text = ":\n\n"
 		case <-r.Context().Done():
 			return

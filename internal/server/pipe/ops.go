@@ -141,8 +141,8 @@ func (c *connection) release(ctx context.Context, m wire.Members) (any, error) {
 }
 
 func (c *connection) end(ctx context.Context, m wire.Members) (any, error) {
-	var r protocol.EndRequest
-	if err := m.Decode(wire.Into{"lease": &r.Lease, "slot": &r.Slot, "surface": &r.Surface, "idle": &r.Idle}); err != nil {
+	r, err := m.EndRequest()
+	if err != nil {
 		return nil, err
 	}
 	return nil, c.server.Broker.End(ctx, r)

@@ -94,6 +94,12 @@ func (m Members) LeaseRequest() (protocol.LeaseRequest, error) {
 	return r, err
 }
 
+// EndRequest reads the members of a request to take something back.
+func (m Members) EndRequest() (r protocol.EndRequest, err error) {
+	err = m.Decode(Into{"lease": &r.Lease, "slot": &r.Slot, "surface": &r.Surface, "idle": &r.Idle})
+	return r, err
+}
+
 // Refusal gives any error the protocol's shape.
 func Refusal(err error) *protocol.Error {
 	if refusal, ok := errors.AsType[*protocol.Error](err); ok {

@@ -1,0 +1,89 @@
+package remote
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+
+	"github.com/offstage-dev/offstage/protocol"
+)
+
+// maxReply bounds a status or a screenshot.
+const maxReply = 256 << 20
+
+// site is a broker's HTTP API.
+type site struct{ url, token string }
+
+// open makes a request. Whatever may pass, such as a broker that is being replaced, is Unavailable.
+func (s site) open(ctx context.Context, method, path string, body any) (io.ReadCloser, error) {
+	var content []byte
+	if body != nil {
+		content, _ = json.Marshal(body)
+	}
+	request, err := http.NewRequestWithContext(ctx, method, s.url+path, bytes.NewReader(content))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+s.token)
+	response, err := http.DefaultClient.Do(request)
+	if _, stranger := errors.AsType[x509.UnknownAuthorityError](err); stranger {
+		err = fmt.Errorf("%w; trust its authority, on Linux by naming that certificate in SSL_CERT_FILE", errors.Unwrap(err))
+	} else if withURL, ok := errors.AsType[*url.Error](err); ok {
+		err = withURL.Err
+	}
+	if err != nil {
+		return nil, protocol.Errorf(protocol.Unavailable, "cannot reach the broker at %s: %v", s.url, err)
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	var refusal protocol.Error
+	if json.NewDecoder(io.LimitReader(response.Body, protocol.MaxRequest)).Decode(&refusal) != nil || refusal.Code == "" {
+		return nil, protocol.Errorf(protocol.Unavailable, "%s answered %s, which no broker does; check --url", s.url, response.Status)
+	}
+	return nil, &refusal
+}
+
+func (s site) fetch(ctx context.Context, method, path string, body any) ([]byte, error) {
+	reply, err := s.open(ctx, method, path, body)
+	if err != nil {
+		return nil, err
+	}
+	defer reply.Close()
+	content, err := io.ReadAll(io.LimitReader(reply, maxReply))
+	if err != nil {
+		return nil, protocol.Errorf(protocol.Unavailable, "the answer from %s broke off: %v", s.url, err)
+	}
+	return content, nil
+}
+
+// call is fetch for a route that answers with a T.
+func call[T any](ctx context.Context, s site, method, path string, body any) (result T, err error) {
+	content, err := s.fetch(ctx, method, path, body)
+	if err == nil && json.Unmarshal(content, &result) != nil {
+		err = protocol.Errorf(protocol.Unavailable, "%s does not answer as a broker does; check --url", s.url)
+	}
+	return result, err
+}
+
+// subscribe returns once no later event can be missed. Its result passes them on until the stream ends.
+func (s site) subscribe(ctx context.Context, query url.Values) (follow func(hear func(protocol.Event)), err error) {
+	stream, err := s.open(ctx, http.MethodGet, "/v1/events?"+query.Encode(), nil)
+	return func(hear func(protocol.Event)) {
+		defer stream.Close()
+		for lines := bufio.NewScanner(stream); lines.Scan(); {
+			var event protocol.Event
+			if data, ok := bytes.CutPrefix(lines.Bytes(), []byte("data: ")); ok && json.Unmarshal(data, &event) == nil {
+				hear(event)
+			}
+		}
+	}, err
+}
