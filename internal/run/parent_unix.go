@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/offstage-dev/offstage/internal/home"
 	"github.com/offstage-dev/offstage/internal/proc"
 	"github.com/offstage-dev/offstage/internal/shim"
@@ -138,11 +140,23 @@ func (p *parent) close() {
 	p.dismissWitness()
 	p.collect()
 	// A shell goes on with its loop or script unless Ctrl-C was the death of what it ran. Its $? is 130 either way.
-	if p.ctrlC && p.status.ExitStatus() == 128+int(syscall.SIGINT) {
+	if p.ctrlC && p.status.ExitStatus() == 128+int(syscall.SIGINT) && underShell() {
 		signal.Reset(syscall.SIGINT)
 		_ = syscall.Kill(os.Getpid(), syscall.SIGINT)
 		time.Sleep(time.Second) // another thread may be the one to take it
 	}
+}
+
+// underShell says whether we are in the foreground of a terminal that somebody else opened.
+func underShell() bool {
+	terminal, err := os.Open("/dev/tty")
+	if err != nil {
+		return false
+	}
+	defer terminal.Close()
+	foreground, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
+	session, _ := unix.Getsid(0)
+	return err == nil && foreground == syscall.Getpgrp() && session != os.Getpid()
 }
 
 func verbatim([]string) string { return "" }
