@@ -5,13 +5,13 @@ LDFLAGS := -s -w -X github.com/offstage-dev/offstage/internal/version.stamp=$(VE
 SYSTEMS := linux windows darwin
 
 # What `make test` runs, in this order. A new suite is a target, and a word here.
-SUITES := test-go
+SUITES := test-go test-docker
 
 # Narrow a run: make quick PKG=./e2e RUN=Scrub, or make bench RUN=idle.
 PKG ?= ./...
 RUN ?=
 
-.PHONY: build demo deps test test-go quick lint bench clean help
+.PHONY: build demo deps test test-go test-docker quick lint bench clean help
 .NOTPARALLEL:
 
 build: ## build offstage and offstaged into bin/
@@ -33,6 +33,10 @@ test: deps lint $(SUITES) ## install what is missing, lint, and run every test
 
 test-go: ## the Go tests, with the race detector
 	go test -race -timeout 15m -run '$(RUN)' $(PKG)
+
+test-docker: ## the docker allocator, on a real engine in a throwaway lab (needs root)
+	@go mod download
+	scripts/lab.sh docker go test -race -count 1 -tags lab -run '$(or $(RUN),Docker)' ./e2e/allocators
 
 quick: ## the Go tests without the race detector and the slowest few
 	go test -short -run '$(RUN)' $(PKG)

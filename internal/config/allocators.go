@@ -11,14 +11,16 @@ const (
 	Local  = "local"
 	Host   = "host"
 	Static = "static"
+	Docker = "docker"
 )
 
-var allocatorNames = []string{Local, Host, Static}
+var allocatorNames = []string{Local, Docker, Host, Static}
 
 // Allocators are the settings that say where browsers come from.
 type Allocators struct {
 	Allocator string
 	Endpoints
+	Docker DockerSettings
 }
 
 // allocatorSettings are the rows of Allocators. Each allocator's are named after it.
@@ -32,4 +34,4 @@ var allocatorSettings = []setting{
 		}},
 }
 
-func init() { settings = append(settings, allocatorSettings...) }
+func init() { settings = slices.Concat(settings, allocatorSettings, dockerSettings) }

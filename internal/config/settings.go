@@ -55,6 +55,8 @@ type setting struct {
 	inMS string
 	// secret keeps its value out of messages, and out of the arguments of a broker that is started.
 	secret bool
+	// alias is another system's variable that counts likewise, and is spelled as ours is.
+	alias string
 }
 
 var settings = []setting{

@@ -69,6 +69,9 @@ func WithVariables(flags Values) (Given, error) {
 		if ms := strings.TrimSpace(os.Getenv(o.inMS)); ms != "" {
 			given.Foreign.add(o, "", ms)
 		}
+		if value := os.Getenv(o.alias); value != "" {
+			given.Foreign.add(o, workingDir(), value)
+		}
 		value := os.Getenv(o.variable())
 		if value == "" {
 			continue
@@ -111,7 +114,9 @@ func Load(paths home.Paths, given Given) (Settings, error) {
 	all := overlay(Values{"prefix": {ownPrefix(paths)}}, file, given.Variables, given.Flags)
 	for _, o := range settings {
 		values, ok := all[o.name]
-		if ms := given.Foreign[o.name]; !ok && len(ms) > 0 {
+		if !ok && o.alias != "" {
+			values = given.Foreign[o.name]
+		} else if ms := given.Foreign[o.name]; !ok && len(ms) > 0 {
 			if o.set(&s, ms[0]+"ms") != nil {
 				return s, fmt.Errorf("%s=%q: it must be a number of milliseconds, above 0", o.inMS, ms[0])
 			}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/offstage-dev/offstage/internal/browser"
+	"github.com/offstage-dev/offstage/internal/browser/docker"
 	"github.com/offstage-dev/offstage/internal/browser/hostagent"
 	"github.com/offstage-dev/offstage/internal/browser/local"
 	"github.com/offstage-dev/offstage/internal/browser/static"
@@ -22,6 +23,12 @@ func allocator(s config.Settings) browser.Opener {
 			return hostagent.Open(hostagent.Options{Endpoint: s.HostEndpoint, Token: s.HostToken, State: s.Paths.State}, host), nil
 		case config.Static:
 			return static.Open(s.StaticEndpoint, host), nil
+		case config.Docker:
+			d := s.Docker
+			return docker.Open(docker.Options{
+				Host: d.Host, Owner: s.DockerOwner(), Image: d.Image, Port: d.Port, ProfileDir: d.ProfileDir, Network: d.Network,
+				Memory: d.Memory, CPUs: d.CPUs, Env: d.Env, Args: s.BrowserArgs, StartTimeout: s.Rules.StartTimeout,
+			}, host)
 		default:
 			return nil, fmt.Errorf("there is no allocator %q", s.Allocator)
 		}

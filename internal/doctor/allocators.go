@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"runtime"
+	"strings"
 	"time"
 
 	"github.com/offstage-dev/offstage/internal/browser/chromium"
@@ -23,6 +25,8 @@ func (e *exam) checkAllocator(ctx context.Context, s config.Settings) {
 		e.checkEndpoint(ctx, "host agent", s.HostEndpoint)
 	case config.Static:
 		e.checkEndpoint(ctx, "browser", s.StaticEndpoint)
+	case config.Docker:
+		e.checkDocker(ctx, s.Docker)
 	}
 }
 
@@ -44,4 +48,19 @@ func (e *exam) checkLocal(s config.Settings) {
 		err = fmt.Errorf("%s: %s", path, chromium.SnapAdvice)
 	}
 	e.want("browser", browsers, path, err)
+}
+
+// checkDocker tries an engine's socket, for which the usual trouble is permission.
+func (e *exam) checkDocker(ctx context.Context, s config.DockerSettings) {
+	path, isSocket := strings.CutPrefix(cmp.Or(s.Host, "unix:///var/run/docker.sock"), "unix://")
+	if !isSocket || runtime.GOOS == "windows" {
+		return
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
+	if err == nil {
+		_ = conn.Close()
+	} else {
+		err = fmt.Errorf("%w; start the engine, see that you may use it, or name another with DOCKER_HOST", err)
+	}
+	e.need("docker", path, err)
 }

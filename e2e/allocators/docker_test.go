@@ -1,0 +1,182 @@
+//go:build linux && lab
+
+package allocators
+
+import (
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/protocol"
+)
+
+var docker = kind{noCopy: true, noLogin: true, setUp: func(t *testing.T, r *rig.Rig) backend {
+	owner := uniqueName()
+	r.Setenv("DOCKER_HOST", "unix://"+inLab(t, "docker.sock"))
+	r.Setenv("OFFSTAGE_DOCKER_OWNER", owner)
+	return backend{
+		flags:    []string{"--allocator", "docker"},
+		browsers: func() int { return len(containers(r)) },
+		kill:     func() { r.Must("docker", "kill", containers(r)) },
+	}
+}}
+
+// containers returns those of a rig's broker, running or not.
+func containers(r *rig.Rig) []string {
+	return strings.Fields(r.Must("docker", "ps", "-aq", "--filter", "label=offstage.dev/owner="+r.Getenv("OFFSTAGE_DOCKER_OWNER")))
+}
+
+func TestDocker(t *testing.T) { conform(t, docker) }
+
+func TestDockerRunsACommandWithAConfinedBrowser(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, docker)
+	w.start("--docker-memory", "1.5g", "--docker-cpus", "1.5", "--docker-env", "TZ=Asia/Tokyo", "--browser-arg", "--user-agent=two words")
+	rig.Match(t, w.Must("offstage", "run", "--profile", "work", "--", "fixture", "env", "OFFSTAGE_CDP_URL"), `^http://127\.0\.0\.1:\d+/cdp/`)
+	const facts = `{{.HostConfig.Memory}} {{.HostConfig.CpuQuota}} {{.Config.User}} {{range .Mounts}}{{.Type}}:{{.Destination}}{{end}}`
+	rig.Equal(t, "the container", w.Must("docker", "inspect", "-f", facts, containers(w.Rig)), "1610612736 150000 1000:1000 volume:/profile")
+	rig.Match(t, w.Must("docker", "port", containers(w.Rig)), `^9222/tcp -> 127\.0\.0\.1:\d+$`)
+
+	headed := w.takeAs(protocol.LeaseRequest{Browser: &protocol.BrowserRequest{Profile: "work"}, Wait: true})
+	rig.Equal(t, "what a page sees", w.evaluate(headed.Browser, "data:,", `navigator.userAgent + new Date().getTimezoneOffset()`), "two words-540")
+}
+
+func TestDockerContainerRemovedBehindTheBrokersBack(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, docker)
+	w.start("--browsers", 1, "--sweep-interval", "1h")
+	w.saveLogin("work", "ada")
+	w.take("work")
+	w.Must("docker", "rm", "-f", containers(w.Rig))
+	w.awaitNoLease()
+	rig.Equal(t, "the login", w.user(w.take("work").Browser), "ada")
+	w.awaitBrowsers(1)
+}
+
+func TestDockerRemovesItsOrphansAndNobodyElses(t *testing.T) {
+	t.Parallel()
+	ours, theirs := newWorld(t, docker), newWorld(t, docker)
+	// Both have the default owner, and count their surfaces from the same number.
+	for _, w := range []*world{ours, theirs} {
+		w.Unsetenv("OFFSTAGE_DOCKER_OWNER")
+		w.start()
+	}
+	ours.logIn(ours.take("work").Browser, "ada")
+	// The container has its volume's name.
+	orphan := rig.Decode[[]protocol.Profile](t, ours.Must("offstage", "profile", "ls", "--json"))[0].Path
+	ours.Must("docker", "container", "inspect", orphan)
+	kept := theirs.take("work")
+	theirs.logIn(kept.Browser, "grace")
+	stranger := ours.Must("docker", "create", "--label", "offstage.dev/surface="+kept.Browser.Surface, "offstage-browser")
+
+	ours.KillBroker()
+	ours.Must("sh", "-c", `rm "$OFFSTAGE_HOME"/state.db*`)
+	ours.start()
+	rig.Await(t, "the orphan to go", func() bool { return ours.Run("docker", "container", "inspect", orphan).Code != 0 })
+	ours.awaitNoSurface()
+	rig.Match(t, ours.Log(), "reconcile")
+	rig.Equal(t, "the orphan's login", ours.user(ours.take("work").Browser), "ada")
+	ours.StopBroker()
+
+	rig.Equal(t, "the other broker's login", theirs.user(kept.Browser), "grace")
+	ours.Must("docker", "rm", stranger)
+}
+
+func TestDockerSaysWhyABrowserDidNotStart(t *testing.T) {
+	for name, c := range map[string]struct {
+		flags []string
+		says  string
+	}{
+		"NoImage":   {[]string{"--docker-image", "absent:1"}, "no image absent:1; build .*`docker pull absent:1`"},
+		"NoEngine":  {[]string{"--docker-host", "unix://" + inLab(t, "") + "/absent.sock"}, `cannot be reached; start it.*absent\.sock`},
+		"NoNetwork": {[]string{"--docker-network", "absent"}, `network absent not found`},
+		"NoBrowser": {[]string{"--docker-image", "debian:bookworm-slim"}, `No command specified`},
+		"Crash":     {[]string{"--docker-env", "PATH=/usr/bin"}, `exited with status 127: .*offstage-browser`},
+		"WrongPort": {[]string{"--docker-port", "9", "--start-timeout", "8s"}, `--start-timeout ran out: the browser cannot be reached`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, docker)
+			w.start(c.flags)
+			rig.Match(t, w.refusal(headless("")), c.says+`.*\(start-failed\)`)
+			w.Lease(protocol.LeaseRequest{Desktop: new(false)})
+			w.awaitBrowsers(0)
+		})
+	}
+}
+
+func TestDockerDoctorTriesTheEngine(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, docker)
+	w.Setenv("OFFSTAGE_ALLOCATOR", "docker")
+	rig.Match(t, w.Run("offstage", "doctor").Stdout, `ok +docker +`+inLab(t, "docker.sock"))
+	w.Setenv("DOCKER_HOST", "unix://"+w.Dir+"/absent.sock")
+	rig.Match(t, w.Run("offstage", "doctor").Stdout, `PROBLEM +docker .*absent\.sock.*start the engine`)
+}
+
+// This and those below have the engine to themselves.
+func TestDockerEngineRestartedUnderALease(t *testing.T) {
+	w := newWorld(t, docker)
+	w.start("--sweep-interval", "200ms")
+	w.logIn(w.take("work").Browser, "ada")
+	engine(t, "stop")
+	defer engine(t, "start")
+	rig.Match(t, w.refusal(headless("")), `the Docker engine cannot be reached`)
+	w.Lease(protocol.LeaseRequest{Desktop: new(false)})
+
+	engine(t, "start")
+	w.awaitNoLease()
+	rig.Match(t, w.Must("offstage", "profile", "ls"), `(?m)^work `)
+	rig.Equal(t, "the login", w.user(w.take("work").Browser), "ada")
+	w.awaitBrowsers(1)
+}
+
+func TestDockerEngineThatHangsCostsNoLease(t *testing.T) {
+	w := newWorld(t, docker)
+	w.start("--sweep-interval", "200ms")
+	l := w.take("work")
+	w.logIn(l.Browser, "ada")
+	pid, err := strconv.Atoi(w.Read(inLab(t, "docker.pid")))
+	rig.Check(t, err)
+	rig.Check(t, syscall.Kill(pid, syscall.SIGSTOP))
+	resume := func() { _ = syscall.Kill(pid, syscall.SIGCONT) }
+	defer resume()
+
+	stuck := w.Start("offstage", "run", "--headless", "--", "true")
+	w.AwaitStatus("a start", func(s protocol.Status) bool { return len(s.Surfaces) == 2 })
+	l.release()
+	rig.Equal(t, "the warm browser's login", w.user(w.take("work").Browser), "ada")
+	resume()
+	stuck.Exits(0)
+	w.awaitBrowsers(1)
+}
+
+func TestDockerLeaseOutlivesAnEngineWithLiveRestore(t *testing.T) {
+	w := newWorld(t, docker)
+	engine(t, "stop")
+	engine(t, "start", "--live-restore")
+	defer engine(t, "start")
+	defer engine(t, "stop")
+	w.start("--sweep-interval", "200ms")
+	l := w.take("work")
+	engine(t, "stop")
+	rig.Await(t, "a listing to fail", func() bool { return strings.Contains(w.Log(), "could not be listed") })
+	rig.Equal(t, "the leases with no engine", len(w.Status().BrowserLeases), 1)
+	engine(t, "start", "--live-restore")
+	w.logIn(l.Browser, "ada")
+	w.kill()
+	w.awaitNoLease()
+	w.awaitBrowsers(0)
+}
+
+// engine starts or stops the lab's. It is no process of a rig's.
+func engine(t *testing.T, args ...string) {
+	t.Helper()
+	cmd := exec.Command("dockerd.sh", args...)
+	cmd.Stderr = os.Stderr
+	rig.Check(t, cmd.Run())
+}

@@ -1,0 +1,48 @@
+//go:build linux && lab
+
+package allocators
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+
+	"github.com/offstage-dev/offstage/protocol"
+)
+
+// inLab returns the path of one of the lab's files. These tests stop engines and
+// delete Pods, so they run in no other place, and reach their engine by no other way.
+func inLab(t *testing.T, name string) string {
+	t.Helper()
+	path := filepath.Join(os.Getenv("LAB"), name)
+	if _, err := os.Stat(path); err != nil || !filepath.IsAbs(path) {
+		t.Fatalf("this needs the %s of scripts/lab.sh; run make test-docker or make test-kubernetes", name)
+	}
+	return path
+}
+
+var names atomic.Int32
+
+// uniqueName keeps one test's things apart from another's.
+func uniqueName() string { return fmt.Sprintf("test-%d-%d", os.Getpid(), names.Add(1)) }
+
+func (w *world) awaitNoLease() {
+	w.t.Helper()
+	w.AwaitStatus("the leases to end", func(s protocol.Status) bool { return len(s.BrowserLeases) == 0 })
+}
+
+func (w *world) awaitNoSurface() {
+	w.t.Helper()
+	w.AwaitStatus("the surfaces to go", func(s protocol.Status) bool { return len(s.Surfaces) == 0 })
+}
+
+// saveLogin leaves a profile with a login on its disk, and no browser.
+func (w *world) saveLogin(profile, user string) {
+	w.t.Helper()
+	l := w.take(profile)
+	w.logIn(l.Browser, user)
+	l.release()
+	w.stopIdle()
+}

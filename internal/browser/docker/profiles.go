@@ -1,0 +1,58 @@
+package docker
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/client"
+
+	"github.com/offstage-dev/offstage/internal/browser/image"
+	"github.com/offstage-dev/offstage/protocol"
+)
+
+// openProfile makes a profile's volume, unless there is one.
+func (a *Allocator) openProfile(ctx context.Context, name string) error {
+	volume := image.VolumeName(a.opts.Owner, name)
+	// Creating would find it too, but after a restart Docker then leaves its labels out.
+	found, err := a.engine.VolumeInspect(ctx, volume, client.VolumeInspectOptions{})
+	if errdefs.IsNotFound(err) {
+		labels := map[string]string{image.OwnerLabel: a.opts.Owner, image.ProfileLabel: name}
+		_, err = a.engine.VolumeCreate(ctx, client.VolumeCreateOptions{Name: volume, Labels: labels})
+	} else if err == nil && found.Volume.Labels[image.OwnerLabel] != a.opts.Owner {
+		return fmt.Errorf("the volume %s is not this broker's: it lacks the label %s=%s", volume, image.OwnerLabel, a.opts.Owner)
+	}
+	if err != nil {
+		return a.failed("make the profile's volume", err)
+	}
+	return nil
+}
+
+// ListProfiles makes the Allocator a [browser.Profiles], with RemoveProfile.
+func (a *Allocator) ListProfiles(ctx context.Context) ([]protocol.Profile, error) {
+	found, err := a.engine.VolumeList(ctx, client.VolumeListOptions{Filters: a.ours()})
+	if err != nil {
+		return nil, a.failed("list volumes", err)
+	}
+	var all []protocol.Profile
+	for _, v := range found.Items {
+		all = append(all, protocol.Profile{Name: v.Labels[image.ProfileLabel], Path: v.Name})
+	}
+	slices.SortFunc(all, func(a, b protocol.Profile) int { return strings.Compare(a.Name, b.Name) })
+	return all, nil
+}
+
+// RemoveProfile removes a profile's volume.
+func (a *Allocator) RemoveProfile(ctx context.Context, name string) (bool, error) {
+	found, err := a.engine.VolumeInspect(ctx, image.VolumeName(a.opts.Owner, name), client.VolumeInspectOptions{})
+	ours := found.Volume.Labels[image.OwnerLabel] == a.opts.Owner
+	if ours {
+		_, err = a.engine.VolumeRemove(ctx, found.Volume.Name, client.VolumeRemoveOptions{})
+	}
+	if err != nil && !errdefs.IsNotFound(err) {
+		return ours, a.failed("remove the profile's volume", err)
+	}
+	return ours, nil
+}

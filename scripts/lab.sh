@@ -1,0 +1,60 @@
+#!/bin/bash
+# Usage: lab.sh docker|kubernetes COMMAND...
+# Runs COMMAND beside a real engine, in a lab: a throwaway machine made of
+# namespaces, with no route out. Nothing in it outlasts COMMAND, and this
+# machine's network and settings stay as they were. It needs root.
+set -euo pipefail
+
+scripts=$(dirname "$(realpath "$0")")
+if [ "$(id -u)" != 0 ]; then
+	echo "SKIPPED: the $1 lab needs root." >&2
+	[ -z "${CI:-}" ]
+	exit
+fi
+
+export LAB_CACHE=${scripts%/*}/.cache/lab
+mkdir -p "$LAB_CACHE"
+exec {lock}>"$LAB_CACHE/lock"
+flock "$lock" # labs share the engine's store of images
+"$scripts/lab/fetch.sh" "$1"
+
+LAB=$(mktemp -d /tmp/lab.XXXXXX)
+chmod 755 "$LAB"
+export LAB
+
+# The engines get cgroups of their own, below ours where the kernel allows that, so that our limits hold for them.
+cgroups=()
+if [ -e /sys/fs/cgroup/cgroup.controllers ]; then
+	cgroups=("/sys/fs/cgroup/${LAB##*/}")
+else
+	while IFS=: read -r _ controllers path; do
+		hierarchy=${controllers#name=}
+		cgroups+=("/sys/fs/cgroup/${hierarchy:-unified}${path%/}/${LAB##*/}")
+	done </proc/self/cgroup
+fi
+
+dismantle() {
+	# Once the first process of a PID namespace has gone, the kernel ends the others.
+	[ -z "$(jobs -pr)" ] || kill -KILL "$!"
+	for _ in {1..300}; do
+		find "${cgroups[@]}" -depth -type d -delete 2>/dev/null || true
+		[ -n "$(ls -d "${cgroups[@]}" 2>/dev/null)" ] || break
+		sleep 0.1
+	done
+	rm -rf --one-file-system "$LAB"
+}
+trap dismantle EXIT
+
+mkdir "${cgroups[@]}"
+(
+	for cgroup in "${cgroups[@]}"; do
+		if [[ $cgroup = /sys/fs/cgroup/cpuset/* ]]; then # it starts with no CPU and no memory
+			cat "$cgroup/../cpuset.cpus" >"$cgroup/cpuset.cpus"
+			cat "$cgroup/../cpuset.mems" >"$cgroup/cpuset.mems"
+		fi
+		echo "$BASHPID" >"$cgroup/cgroup.procs"
+	done
+	exec unshare --net --mount --pid --uts --ipc --cgroup --kill-child --mount-proc \
+		catatonit -- "$scripts/lab/boot.sh" "$@"
+) <&0 &
+wait "$!"

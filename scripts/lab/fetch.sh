@@ -1,0 +1,34 @@
+#!/bin/bash
+# Usage: fetch.sh docker|kubernetes
+# Puts what a lab lacks into $LAB_CACHE. The engines are unpacked there, as installing them would start them.
+set -euo pipefail
+
+root=$(realpath "$(dirname "$0")/../..")
+"$root/scripts/packages.sh" lab
+cd "$LAB_CACHE"
+
+if [ ! -d engines ]; then
+	echo "Fetching Docker and containerd into $LAB_CACHE" >&2
+	rm -rf draft && mkdir draft
+	apt-get update -qq
+	(cd draft && apt-get download -qq -o APT::Sandbox::User=root docker.io containerd runc containernetworking-plugins)
+	for package in draft/*.deb; do dpkg-deb -x "$package" draft/engines; done
+	mv draft/engines . && rm -r draft
+fi
+
+if [ "$1" = kubernetes ] && [ ! -x kubernetes/bin/kubelet ]; then
+	echo "Fetching Kubernetes into $LAB_CACHE" >&2
+	command -v micromamba >/dev/null || { echo "That needs micromamba, as Debian has no Kubernetes." >&2 && exit 1; }
+	micromamba create -q -y -r "$PWD/mamba" -p "$PWD/kubernetes" -c conda-forge kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd >&2
+fi
+
+# It stands in for Debian's image. It has the browser's packages already, so that the Dockerfile builds with no network.
+if ! cmp -s "$root/deploy/browser/packages.txt" debian.txt; then
+	echo "Making a Debian root filesystem in $LAB_CACHE" >&2
+	# shellcheck disable=SC2016 # $1 is the hook's own
+	unshare --mount mmdebstrap --verbose --mode=root --variant=apt --include="$(paste -sd, "$root/deploy/browser/packages.txt")" \
+		--dpkgopt=force-unsafe-io --dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
+		--customize-hook=': >"$1/etc/resolv.conf"; : >"$1/etc/apt/sources.list"' bookworm debian.tar >debian.log 2>&1 ||
+		{ tail -n 40 debian.log >&2 && exit 1; }
+	cp "$root/deploy/browser/packages.txt" debian.txt
+fi
