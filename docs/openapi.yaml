@@ -71,6 +71,53 @@ paths:
       responses:
         "200": { $ref: "#/components/responses/OK" }
         default: { $ref: "#/components/responses/Error" }
+  /v1/leases/{id}/screenshot:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      summary: A picture of any live lease's browser if it has one, or else of its desktop
+      parameters:
+        - { in: query, name: desktop, schema: { type: boolean }, description: The desktop of a lease that has both. }
+      responses:
+        "200":
+          description: The browser's front tab, or the whole desktop.
+          content:
+            image/png:
+              schema: { type: string, format: binary }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/ui:
+    post:
+      summary: A link that signs in to the broker's page
+      description: The page is at `/`. What it fetches from under `/ui/` is its own, and no part of this API.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                once: { type: boolean, description: "The link works once, within two minutes." }
+      responses:
+        "200":
+          description: The link.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [ok, url]
+                properties:
+                  ok: { type: boolean, enum: [true] }
+                  url: { type: string }
+        default: { $ref: "#/components/responses/Error" }
+  /metrics:
+    get:
+      summary: Metrics for Prometheus; watching.md lists them
+      responses:
+        "200":
+          description: Prometheus's text format.
+          content:
+            text/plain:
+              schema: { type: string }
+        default: { $ref: "#/components/responses/Error" }
   /v1/cdp:
     get:
       summary: A CDP WebSocket that is itself a browser lease. Connect to take it, close to give it back

@@ -38,6 +38,7 @@ type Options struct {
 	// Allocator opens the one that starts this broker's browsers.
 	Allocator browser.Opener
 	Gateway   Gateway
+	Meter     Meter
 	// Info is what status says of the broker.
 	Info protocol.BrokerInfo
 }
@@ -67,6 +68,9 @@ type Broker struct {
 	processes  map[lease.Process]*proc.Process
 	opening    map[lease.ID]<-chan struct{}
 	launches   map[lease.SurfaceID]*launch
+	sights     map[*Sight]bool
+	requests   map[lease.Ticket]request
+	recent     []protocol.Event
 }
 
 // Open starts a broker, which adopts what an earlier one left running.
@@ -85,6 +89,8 @@ func Open(opts Options) (*Broker, error) {
 		processes: map[lease.Process]*proc.Process{},
 		opening:   map[lease.ID]<-chan struct{}{},
 		launches:  map[lease.SurfaceID]*launch{},
+		sights:    map[*Sight]bool{},
+		requests:  map[lease.Ticket]request{},
 	}
 	b.ctx, b.cancel = context.WithCancel(context.Background())
 	b.journal = newJournal(opts.Store, opts.Shared, b.storeChanged)
@@ -214,12 +220,14 @@ func (b *Broker) background(effect func() lease.Event) {
 }
 
 func (b *Broker) step(event lease.Event) {
+	b.meterRequest(event)
 	out := b.machine.Step(time.Now(), event)
 	b.journal.append(out.Writes)
 	var removals []<-chan struct{}
 	for _, effect := range out.Effects {
 		switch e := effect.(type) {
 		case lease.Reply:
+			b.meterReply(e)
 			b.reply(e, removals)
 		case lease.Close:
 			removals = append(removals, b.closeLease(e.Lease))

@@ -37,6 +37,7 @@ func (b *Broker) adoptDesktops() (adopted []lease.FoundDesktop, err error) {
 func (b *Broker) prepareDesktop(e lease.PrepareDesktop) lease.Event {
 	ctx, cancel := context.WithTimeout(b.ctx, b.opts.Rules.StartTimeout)
 	defer cancel()
+	began := time.Now()
 	env, err := b.desktops.Prepare(ctx, e.Name, desktop.Spec(e.Spec))
 	switch {
 	case errors.Is(err, desktop.ErrDirty):
@@ -46,6 +47,7 @@ func (b *Broker) prepareDesktop(e lease.PrepareDesktop) lease.Event {
 	case errors.Is(err, context.DeadlineExceeded):
 		err = fmt.Errorf("the desktop was not ready within %s (--start-timeout)", b.opts.Rules.StartTimeout)
 	}
+	b.opts.Meter.Started("desktop", time.Since(began), err)
 	return lease.DesktopPrepared{Name: e.Name, Env: env, Err: err}
 }
 

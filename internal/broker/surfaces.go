@@ -63,7 +63,9 @@ func (b *Broker) startSurface(r lease.SurfaceRecord) {
 		if err != nil {
 			err = protocol.Errorf(protocol.Unavailable, "%v", err)
 		} else {
+			began := time.Now()
 			l.handle, err = b.allocator.Start(ctx, toSurface(r))
+			b.opts.Meter.Started("browser", time.Since(began), err)
 		}
 		close(l.done)
 		if b.ctx.Err() == nil {

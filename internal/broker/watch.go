@@ -41,6 +41,8 @@ func (b *Broker) notify(n lease.Notice) {
 		// Here rather than with the rest of the lease, so that its CDP clients hear why.
 		b.opts.Gateway.Close(lease.ID(n.Event.Lease), n.Event.Message)
 	}
+	b.endSights(n.Event)
+	b.remember(n.Event)
 	for w := range b.watchers {
 		if w.own == nil || n.Event.Event == protocol.EventStopping || slices.Contains(n.Audience, w.own.id) {
 			select {

@@ -84,6 +84,8 @@ each back when the processes using it end. It starts its broker when it needs on
 		a.alsoRemote(a.eventsCommand()),
 		a.alsoRemote(a.endCommand()),
 		a.profileCommand(),
+		a.screenshotCommand(),
+		a.uiCommand(),
 		a.envCommand(),
 		a.stopCommand(),
 		a.restartCommand(),

@@ -68,6 +68,8 @@ failure of its own, and 126 or 127 if CMD cannot be run.`,
 	flags.BoolVar(&f.Detach, "detach", false, "print the lease's id and return; output goes to a log that ps names")
 	flags.StringVar(&f.Request.Tag, "tag", "", "`TEXT` that says what the lease is for (default: the command)")
 	flags.DurationVar(&f.ttl, "ttl", time.Minute, "with --url, the `TIME` for which the lease outlasts a loss of contact")
+	flags.StringVar(&f.Screenshot, "screenshot", "", "save the screen in the PNG `FILE` just before --timeout ends the command")
+	flags.StringVar(&f.Record, "record", "", "record the X desktop in `FILE` (.mp4, .mkv or .webm); needs ffmpeg")
 	return cmd
 }
 
@@ -103,6 +105,14 @@ func (f *runFlags) settle(given func(flag string) bool) error {
 		r.Browser = &f.browser
 	}
 	r.Desktop = new(shaped || !f.noDesktop && r.Browser == nil)
+	switch {
+	case f.Screenshot != "" && f.Timeout == 0:
+		return errors.New("--screenshot needs --timeout, which says when to take it; offstage screenshot takes one at any time")
+	case f.Screenshot != "" && !*r.Desktop && r.Browser == nil:
+		return errors.New("--screenshot needs a desktop or a browser")
+	case f.Record != "" && !*r.Desktop:
+		return errors.New("--record records the lease's desktop, and this one would have none")
+	}
 	r.Ports, r.AnySlot, r.Log = len(f.PortNames), true, f.Detach
 	if r.Wait = !f.noWait; given("wait-timeout") {
 		r.WaitMS = max(1, f.waitTimeout.Milliseconds())

@@ -74,10 +74,10 @@ func (s *site) describe() protocol.HTTP {
 }
 
 // serve opens the front doors, until the returned function is called.
-func (s *site) serve(b *broker.Broker) (stop func()) {
+func (s *site) serve(b *broker.Broker, metrics http.Handler) (stop func()) {
 	mux := http.NewServeMux()
 	mux.Handle(cdp.Prefix, s.gateway)
-	(&api.Server{Broker: b, Gateway: s.gateway, Token: s.token}).Mount(mux)
+	(&api.Server{Broker: b, Gateway: s.gateway, Token: s.token, Metrics: metrics}).Mount(mux)
 	server := httpd.NewServer((&pdpp.Server{Broker: b, Token: s.token, Shows: s.shows}).Before(mux))
 	if s.public != nil {
 		server.Handler = httpd.Public(s.public, server.Handler)

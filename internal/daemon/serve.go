@@ -16,6 +16,7 @@ import (
 	"github.com/offstage-dev/offstage/internal/config"
 	"github.com/offstage-dev/offstage/internal/ipc"
 	"github.com/offstage-dev/offstage/internal/logfile"
+	"github.com/offstage-dev/offstage/internal/metrics"
 	"github.com/offstage-dev/offstage/internal/server/pipe"
 	"github.com/offstage-dev/offstage/internal/store"
 	"github.com/offstage-dev/offstage/internal/version"
@@ -107,14 +108,15 @@ func run(ctx context.Context, s config.Settings, listener net.Listener, log *log
 		return err
 	}
 	defer site.listener.Close()
+	meter := metrics.New()
 	b, err := broker.Open(broker.Options{
 		Rules: s.Rules, Paths: s.Paths, Store: db, Shared: s.Postgres != "", Log: log,
-		XvfbPath: s.XvfbPath, Allocator: allocator(s), Gateway: site.gateway, Info: info,
+		XvfbPath: s.XvfbPath, Allocator: allocator(s), Gateway: site.gateway, Meter: meter, Info: info,
 	})
 	if err != nil {
 		return err
 	}
-	defer site.serve(b)()
+	defer site.serve(b, meter.Handler(s.Rules, b.Status))()
 
 	// Connections outlast the broker, so that their closing ends no lease, refuses no waiter and scrubs no desktop.
 	serving, closed := context.WithCancel(context.WithoutCancel(ctx))

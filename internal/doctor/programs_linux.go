@@ -12,4 +12,10 @@ func (e *exam) checkPrograms(s config.Settings) {
 	e.want("session bus", "programs that use D-Bus", path, err)
 	path, err = hint.Find("openbox")
 	e.want("window manager", "--wm", path, err)
+	path, err = hint.Find("ffmpeg")
+	e.want("recorder", "--record", path, err)
+	path, err = hint.Find("x11vnc")
+	e.want("VNC server", "taking over a desktop", path, err)
+	path, err = hint.FindNoVNC()
+	e.want("VNC viewer", "taking over a desktop", path, err)
 }

@@ -62,19 +62,25 @@ func (m *Machine) tell(l *lease, kind, reason, format string, args ...any) {
 
 // find returns a granted lease that is not being taken back, or answers the ticket.
 func (m *Machine) find(id ID, ticket Ticket) *lease {
+	l, err := m.live(id)
+	if err != nil {
+		m.answer(err, ticket)
+	}
+	return l
+}
+
+func (m *Machine) live(id ID) (*lease, *protocol.Error) {
 	l, reason := m.leases[id], m.history.reasons[id]
 	if l != nil && l.live {
 		if l.Revoked == "" {
-			return l
+			return l, nil
 		}
 		reason = l.Revoked
 	}
 	if reason != "" {
-		m.answer(protocol.Errorf(protocol.NoLease, "lease %d has ended: %s", id, reason), ticket)
-	} else {
-		m.answer(protocol.Errorf(protocol.NoLease, "there is no lease %d", id), ticket)
+		return nil, protocol.Errorf(protocol.NoLease, "lease %d has ended: %s", id, reason)
 	}
-	return nil
+	return nil, protocol.Errorf(protocol.NoLease, "there is no lease %d", id)
 }
 
 // findOwn is find for a lease that conn keeps, or with no conn, that a TTL keeps.

@@ -72,6 +72,25 @@ func (m *Machine) Surface(id SurfaceID) (SurfaceRecord, bool) {
 	return SurfaceRecord{}, false
 }
 
+// Live returns a granted lease that is not being taken back, or says what became of it.
+func (m *Machine) Live(id ID) (Record, error) {
+	l, err := m.live(id)
+	if err != nil {
+		return Record{}, err
+	}
+	return l.Record, nil
+}
+
+// DirtyDesktop returns the name of a slot's desktop, if that is dirty.
+func (m *Machine) DirtyDesktop(number int) (name string, ok bool) {
+	for _, s := range m.slots {
+		if s.number == number && s.view().State == protocol.SlotDirty {
+			return s.name, true
+		}
+	}
+	return "", false
+}
+
 // HoldsOf returns the processes that keep a lease.
 func (m *Machine) HoldsOf(id ID) []Holder {
 	if l := m.leases[id]; l != nil {

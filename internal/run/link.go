@@ -19,6 +19,7 @@ type (
 		Env     map[string]string // over the shim's own
 		Desktop string
 		Server  *Server
+		Capture capture
 		// Log and Timeout are for a detached command.
 		Log     string
 		Timeout time.Duration

@@ -46,6 +46,8 @@ type Options struct {
 	Timeout time.Duration
 	// Detach prints the lease's id and returns, leaving the tree to run on.
 	Detach bool
+	// Screenshot is a file for the screen as it is when Timeout runs out, and Record one for a video of the desktop.
+	Screenshot, Record string
 }
 
 // Run returns the status to exit with, and anything that is to be said about it.
@@ -55,6 +57,10 @@ func Run(ctx context.Context, o Options) (int, error) {
 		return cannotRun(o.Command[0], err)
 	}
 	paths, err := home.Locate(o.Pipe)
+	if err != nil {
+		return StatusFailed, err
+	}
+	capture, err := planCapture(o, paths.Pipe)
 	if err != nil {
 		return StatusFailed, err
 	}
@@ -74,6 +80,7 @@ func Run(ctx context.Context, o Options) (int, error) {
 		return StatusFailed, err
 	}
 	start := order{Path: []byte(path), Verbatim: verbatim(o.Command[1:]), Env: env, Desktop: k.grant.Desktop}
+	start.Capture, start.Capture.Lease = capture, k.grant.Lease
 	for _, arg := range o.Command {
 		start.Args = append(start.Args, []byte(arg))
 	}
@@ -122,10 +129,11 @@ func attend(ctx context.Context, p *parent, k *keeper, start order, timeout time
 		overdue = time.After(timeout)
 	}
 	var timedOut, heard bool
+	var saved string
 	select {
 	case heard = <-reported:
 	case <-overdue:
-		timedOut = true
+		timedOut, saved = true, start.Capture.saveScreen(ctx)
 		p.link.send(nudge{End: true})
 		heard = <-reported
 	}
@@ -135,7 +143,7 @@ func attend(ctx context.Context, p *parent, k *keeper, start order, timeout time
 
 	switch {
 	case timedOut:
-		return StatusTimeout, fmt.Errorf("the command was ended after %s (--timeout)", timeout)
+		return StatusTimeout, fmt.Errorf("the command was ended after %s (--timeout)%s", timeout, saved)
 	case !heard:
 		return StatusFailed, errors.New("the command's shim was killed, so the command was ended")
 	case r.Failure != "":

@@ -3,6 +3,7 @@
 package run
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -94,6 +95,11 @@ func (o *owner) run() {
 		o.link.send(report{Status: 128 + int(sig.(syscall.Signal)), Ended: true})
 		return
 	}
+	stopRecording, ok := o.record(start)
+	if !ok {
+		return
+	}
+	defer stopRecording()
 	if start.Log != "" {
 		o.runDetached(start)
 	} else {
@@ -229,7 +235,7 @@ func (o *owner) runDetached(start order) {
 	go func() { o.tree.AwaitEmpty(o.spare); close(empty) }()
 	if start.Timeout > 0 {
 		time.AfterFunc(start.Timeout, func() {
-			fmt.Fprintf(log, "offstage: the command was ended after %s (--timeout)\n", start.Timeout)
+			fmt.Fprintf(log, "offstage: the command was ended after %s (--timeout)%s\n", start.Timeout, start.Capture.saveScreen(context.Background()))
 			close(overdue)
 		})
 	}

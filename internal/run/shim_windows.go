@@ -146,7 +146,7 @@ func (o *owner) runDetached(start order) {
 	go func() { o.tree.AwaitEmpty(o.isBroker); close(empty) }()
 	if start.Timeout > 0 {
 		time.AfterFunc(start.Timeout, func() {
-			fmt.Fprintf(log, "offstage: the command was ended after %s (--timeout)\r\n", start.Timeout)
+			fmt.Fprintf(log, "offstage: the command was ended after %s (--timeout)%s\r\n", start.Timeout, start.Capture.saveScreen(context.Background()))
 			close(overdue)
 		})
 	}

@@ -15,6 +15,7 @@ type Server struct {
 	Broker  *broker.Broker
 	Gateway *cdp.Gateway
 	Token   string
+	Metrics http.Handler
 }
 
 // access is how a route's client shows its right.
@@ -39,6 +40,9 @@ var routes = []route{
 	{"POST /v1/leases/{id}/renew", byHeader, replying((*Server).renew)},
 	{"POST /v1/end", byHeader, replying((*Server).end)},
 	{"GET /v1/hello", byHeader, replying((*Server).hello)},
+	{"GET /v1/leases/{id}/screenshot", byHeader, (*Server).screenshot},
+	{"POST /v1/ui", byHeader, replying((*Server).ui)},
+	{"GET /metrics", byHeader, (*Server).metrics},
 	{"GET /v1/cdp", byHeaderOrQuery, (*Server).socket},
 	{"GET /v1/status", byHeader, replying((*Server).status)},
 	{"GET /v1/events", byHeader, (*Server).events},

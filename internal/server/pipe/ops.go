@@ -13,7 +13,7 @@ import (
 )
 
 // features names what this broker has beyond tbbroker's protocol.
-var features = []string{"attach", "browser", "cancel", "end", "env", "http", "ports", "priority", "profiles", "restart", "watch"}
+var features = []string{"attach", "browser", "cancel", "end", "env", "http", "ports", "priority", "profiles", "restart", "screenshot", "ui", "watch"}
 
 // errLater is an op's way to say that it will reply by itself.
 var errLater = errors.New("the reply comes later")
@@ -33,8 +33,10 @@ var ops = map[string]func(*connection, context.Context, wire.Members) (any, erro
 	"profiles":      (*connection).profiles,
 	"release":       (*connection).release,
 	"restart":       (*connection).restart,
+	"screenshot":    (*connection).screenshot,
 	"status":        (*connection).status,
 	"stop":          (*connection).stop,
+	"ui":            (*connection).ui,
 	"watch":         (*connection).watch,
 }
 
