@@ -70,13 +70,12 @@ func TestABrokerOutOfDiskKeepsItsLeasesAndSaysSo(t *testing.T) {
 		t.Fatalf("the disk did not fill: %v", err)
 	}
 	var refused rig.Result
-	rig.Await(t, "the database to need more room", func() bool {
+	rig.Await(t, "the database to need more room, and ps to say so", func() bool {
 		refused = r.Run("offstage", "run", "--no-desktop", "--", "echo", "ran")
-		return refused.Code != 0
+		return refused.Code != 0 && strings.Contains(r.Must("offstage", "ps"), "disk full")
 	})
 	rig.Equal(t, "the status and output", []any{refused.Code, refused.Stdout}, []any{125, ""})
 	rig.Match(t, refused.Stderr, `disk.* full|no space left`)
-	rig.Match(t, r.Exits(0, "sh", "-c", "offstage ps 2>&1").Stdout, `disk.* full`)
 	leaves.finish()
 	rig.Equal(t, "the lease that is left", r.AwaitLeases(1)[0].Lease, stays.lease)
 

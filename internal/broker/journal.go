@@ -123,7 +123,10 @@ func (j *journal) run() {
 func (j *journal) commit() (err error) {
 	j.mu.Lock()
 	writes, waiters := j.writes, j.waiters
-	j.writes, j.waiters = nil, nil
+	if j.writes, j.waiters = nil, nil; j.err != nil {
+		// What failed may have become moot. Only a real write shows that there is room again.
+		writes = append(writes, lease.SetCounter{Name: "retried", Value: time.Now().UnixNano()})
+	}
 	j.mu.Unlock()
 
 	if writes = latest(writes); len(writes) > 0 || j.shared {

@@ -26,3 +26,10 @@ func (*Witness) Saw(sig syscall.Signal) bool {
 
 // Close ends the witness.
 func (*Witness) Close() {}
+
+// Stopping says whether a process has been sent a STOP, and no CONT since.
+func Stopping(pid int) bool {
+	const stopped = 4 // SSTOP
+	info := lookUp(pid)
+	return info != nil && info.Proc.P_stat == stopped
+}

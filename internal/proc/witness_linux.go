@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -83,7 +85,23 @@ func (w *Witness) pending() uint64 {
 	if w.cat == 0 {
 		return 0
 	}
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", w.cat))
+	return pendingAt(w.cat)
+}
+
+// Stopping says whether a process has been sent a STOP, and no CONT since.
+func Stopping(pid int) bool {
+	if pendingAt(pid)&bit(syscall.SIGSTOP) != 0 {
+		return true
+	}
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", pid))
+	return slices.ContainsFunc(threads, func(path string) bool {
+		status, _ := os.ReadFile(path)
+		return strings.Contains(string(status), "\nState:\tT")
+	})
+}
+
+func pendingAt(pid int) uint64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	_, rest, _ := strings.Cut(string(status), "\nShdPnd:\t")
 	mask, _, _ := strings.Cut(rest, "\n")
 	pending, _ := strconv.ParseUint(mask, 16, 64)

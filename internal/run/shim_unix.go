@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -32,6 +33,8 @@ type owner struct {
 	signals chan os.Signal
 	stopped atomic.Bool // the command is, as by Ctrl-Z
 	status  int         // to exit with: an attached command's own
+
+	mirroring sync.Mutex // held while stopped is changed and run is told
 }
 
 func play(role func(*owner)) func([]string) int {
@@ -150,6 +153,8 @@ func (o *owner) runAttached(start order) {
 	}
 	// The shell watches run, so run must stop and go on when the command does.
 	mirror := func(stopped bool) {
+		o.mirroring.Lock()
+		defer o.mirroring.Unlock()
 		if o.stopped.Store(stopped); stopped {
 			_ = runner.Signal(syscall.SIGSTOP)
 		} else {
@@ -199,9 +204,16 @@ func (o *owner) relay(child *proc.Child, n nudge, group int) {
 	sig := syscall.Signal(n.Signal)
 	own, _ := syscall.Getpgid(child.PID)
 	hadIt := n.Group && own == group
-	if !hadIt && (sig != syscall.SIGCONT || o.stopped.Load()) { // any other CONT is the echo of our own
+	if !hadIt && (sig != syscall.SIGCONT || o.onlyRunGoesOn()) {
 		o.tree.Signal(child, sig)
 	}
+}
+
+// onlyRunGoesOn tells a CONT that is news from the echo of our own, and from one that a later stop has overtaken.
+func (o *owner) onlyRunGoesOn() bool {
+	o.mirroring.Lock()
+	defer o.mirroring.Unlock()
+	return o.stopped.Load() && !proc.Stopping(os.Getppid())
 }
 
 // await waits until done, or until the tree must be ended, and says which.
