@@ -211,6 +211,9 @@ func (o *owner) relay(child *proc.Child, n nudge, group int) {
 
 // onlyRunGoesOn tells a CONT that is news from the echo of our own, and from one that a later stop has overtaken.
 func (o *owner) onlyRunGoesOn() bool {
+	if o.stopped.Load() {
+		time.Sleep(100 * time.Millisecond) // that may be old news, of a stop before the last fg
+	}
 	o.mirroring.Lock()
 	defer o.mirroring.Unlock()
 	return o.stopped.Load() && !proc.Stopping(os.Getppid())
