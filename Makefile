@@ -1,21 +1,22 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 LDFLAGS := -s -w -X github.com/offstage-dev/offstage/internal/version.stamp=$(VERSION)
+WINDOWLESS = $(if $(filter windows,$(shell go env GOOS)),-ldflags './cmd/offstaged=$(LDFLAGS) -H windowsgui')
 
 # All code is vetted and linted for each of these.
 SYSTEMS := linux windows darwin
 
 # What `make test` runs, in this order. A new suite is a target, and a word here.
-SUITES := test-go test-docker
+SUITES := test-go test-wine test-docker
 
 # Narrow a run: make quick PKG=./e2e RUN=Scrub, or make bench RUN=idle.
 PKG ?= ./...
 RUN ?=
 
-.PHONY: build demo deps test test-go test-docker quick lint bench clean help
+.PHONY: build demo deps test test-go test-wine test-docker quick lint bench clean help
 .NOTPARALLEL:
 
 build: ## build offstage and offstaged into bin/
-	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/offstage ./cmd/offstaged
+	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' $(WINDOWLESS) -o bin/ ./cmd/offstage ./cmd/offstaged
 
 demo: ## install what is missing, build, and run X programs side by side
 	@scripts/packages.sh demo
@@ -37,6 +38,10 @@ test-go: ## the Go tests, with the race detector
 test-docker: ## the docker allocator, on a real engine in a throwaway lab (needs root)
 	@go mod download
 	scripts/lab.sh docker go test -race -count 1 -tags lab -run '$(or $(RUN),Docker)' ./e2e/allocators
+
+test-wine: ## the Windows programs and their tests, under Wine
+	scripts/wine.sh env GOOS=windows GOARCH=amd64 go test -count 1 -timeout 15m -run '$(RUN)' -parallel 4 \
+		-tags wine -ldflags '-s -w -checklinkname=0' -exec wine ./e2e/conformance ./e2e/portable ./e2e/windows ./internal/desktop ./internal/home
 
 quick: ## the Go tests without the race detector and the slowest few
 	go test -short -run '$(RUN)' $(PKG)

@@ -20,9 +20,9 @@ node=${NODE_FOR_WINDOWS:-$root/.cache/node-22-windows} # 24 crashes in Wine 8
 
 # The wine tag allows for Wine's faults, and no release has it.
 build() {
-	local go=(env GOOS=windows GOARCH=amd64 CGO_ENABLED=0 go build -C "$root" -buildvcs=false -tags wine -o "$bin/")
-	"${go[@]}" -ldflags '-s -w -checklinkname=0' ./cmd/offstage
-	"${go[@]}" -ldflags '-s -w -checklinkname=0 -H windowsgui' ./cmd/offstaged
+	local link='-s -w -checklinkname=0'
+	GOOS=windows GOARCH=amd64 CGO_ENABLED=0 go build -C "$root" -buildvcs=false -tags wine \
+		-ldflags "$link" -ldflags "./cmd/offstaged=$link -H windowsgui" -o "$bin/" ./cmd/offstage ./cmd/offstaged
 }
 
 fetch_node() {

@@ -1,3 +1,5 @@
+//go:build !darwin
+
 package conformance
 
 import (
@@ -152,13 +154,15 @@ func TestDefaults(t *testing.T) {
 	r := newRig(t)
 	r.Unsetenv("OFFSTAGE_PORTS")
 	r.Unsetenv("OFFSTAGE_PREFIX")
-	r.Broker()
-	want := []any{"offstage-", "28000-28999", 32, r.Home}
+	want := []any{"offstage-", "28000-28999", 32, filepath.Join(r.Home, "offstage.log")}
 	if runtime.GOOS == "windows" {
-		want = []any{"tbpool-", "48000-48199", 32, r.Home}
+		r.Unsetenv("OFFSTAGE_HOME")
+		r.Pipe = `\\.\pipe\tbbroker-` + r.Getenv("USERNAME")
+		want = []any{"tbpool-", "48000-48199", 32, filepath.Join(r.Getenv("LOCALAPPDATA"), "tbbroker", "tbbroker.log")}
 	}
+	r.Broker()
 	b := r.Status().Broker
-	rig.Equal(t, "the settings", []any{b.Prefix, b.Ports, b.Max, filepath.Dir(b.Log)}, want)
+	rig.Equal(t, "the settings", []any{b.Prefix, b.Ports, b.Max, b.Log}, want)
 }
 
 func TestEachPipeHasItsOwnBroker(t *testing.T) {
@@ -182,9 +186,10 @@ func TestEachPipeHasItsOwnBroker(t *testing.T) {
 func TestABrokerThatCannotStartExitsWithOne(t *testing.T) {
 	r := newRig(t)
 	r.Write(filepath.Join(r.Home, "state.db", "in the way"), "")
+	r.Setenv("OFFSTAGE_PORTS", "1024-65535") // which draws a warning, and that must not pass for the cause
 	for _, command := range []string{"start", "--serve"} {
 		result := r.Exits(1, "offstaged", command)
 		rig.Equal(t, "the output", result.Stdout, "")
-		rig.Match(t, result.Stderr, `^offstaged: .*state.db`)
+		rig.Match(t, result.Stderr, `(?m)^offstaged: .*state.db`)
 	}
 }

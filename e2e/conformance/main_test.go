@@ -1,5 +1,7 @@
+//go:build !darwin
+
 // Package conformance holds the built offstaged to tbbroker's contract. It uses
-// only what a tbbroker client could, and runs unchanged on every system.
+// only what a tbbroker client could, and runs unchanged wherever there are desktops.
 package conformance
 
 import (

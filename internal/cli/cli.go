@@ -38,6 +38,7 @@ func Main(commandLine []string) int {
 	if filepath.Base(commandLine[0]) == xvfbRun {
 		args = append([]string{xvfbRun}, args...)
 	}
+	cobra.MousetrapHelpText = "" // or it would list every process on Windows, and refuse to run from a shortcut
 	a := &app{}
 	root := a.root()
 	root.SetArgs(args)

@@ -130,5 +130,5 @@ func Load(paths home.Paths, given Given) (Settings, error) {
 		}
 	}
 	s.Rules.Fixed = s.Allocator == Static
-	return s, errors.Join(s.Remote.check(), s.checkEndpoints())
+	return s, errors.Join(s.check(), s.checkEndpoints())
 }

@@ -109,8 +109,10 @@ func (l *launched) failure() error {
 	if l == nil || !l.hasEnded() || l.cmd.ProcessState.ExitCode() == exitTaken {
 		return nil
 	}
-	if cause, _, _ := strings.Cut(l.said.String(), "\n"); cause != "" {
-		return errors.New(strings.TrimPrefix(strings.TrimSpace(cause), name+": "))
+	for line := range strings.Lines(l.said.String()) {
+		if cause := strings.TrimPrefix(strings.TrimSpace(line), name+": "); !strings.HasPrefix(cause, "warning: ") {
+			return errors.New(cause)
+		}
 	}
 	return fmt.Errorf("the broker ended as it started: %s", l.cmd.ProcessState)
 }

@@ -25,10 +25,9 @@ func say(to *os.File, lines string) {
 		return
 	}
 	const parentProcess = 1<<32 - 1 // ATTACH_PARENT_PROCESS
-	if attached, _, _ := attachConsole.Call(parentProcess); attached == 0 {
-		return
+	if attached, _, _ := attachConsole.Call(parentProcess); attached != 0 {
+		defer func() { _, _, _ = freeConsole.Call() }()
 	}
-	defer func() { _, _, _ = freeConsole.Call() }()
 	console, err := windows.CreateFile(windows.StringToUTF16Ptr("CONOUT$"), windows.GENERIC_READ|windows.GENERIC_WRITE,
 		windows.FILE_SHARE_READ|windows.FILE_SHARE_WRITE, nil, windows.OPEN_EXISTING, 0, 0)
 	if err != nil {

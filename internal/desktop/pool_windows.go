@@ -11,7 +11,6 @@ import (
 
 	"github.com/offstage-dev/offstage/internal/proc"
 	"github.com/offstage-dev/offstage/internal/shim"
-	"github.com/offstage-dev/offstage/internal/win32"
 )
 
 // Scrubs is false: a Win32 desktop cannot be reset, and any of the user's programs may put a window on it at any time.
@@ -29,13 +28,13 @@ type Pool struct {
 	station station
 
 	mu     sync.Mutex
-	held   map[string]win32.Desktop
+	held   map[string]handle
 	claims map[string]func() // each gives up the claim to a name
 }
 
 // Open takes hold of those of the named desktops that exist: an earlier broker's, still in use.
 func Open(opts Options) (*Pool, []Found, error) {
-	p := &Pool{station: system, held: map[string]win32.Desktop{}, claims: map[string]func(){}}
+	p := &Pool{station: system, held: map[string]handle{}, claims: map[string]func(){}}
 	var found []Found
 	for _, name := range opts.Names {
 		if _, err := p.hold(name, p.station.Open); err == nil {
@@ -46,26 +45,26 @@ func Open(opts Options) (*Pool, []Found, error) {
 }
 
 // hold returns the pool's handle on a desktop, and gets one first if need be.
-func (p *Pool) hold(name string, get func(string) (win32.Desktop, error)) (win32.Desktop, error) {
+func (p *Pool) hold(name string, get func(string) (handle, error)) (handle, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.claims == nil {
-		return 0, errors.New("the desktops have been put away")
+		return nil, errors.New("the desktops have been put away")
 	}
-	if handle, ok := p.held[name]; ok {
-		return handle, nil
+	if held, ok := p.held[name]; ok {
+		return held, nil
 	}
 	release, err := p.station.Claim(name)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	handle, err := get(name)
+	held, err := get(name)
 	if err != nil {
 		release()
-		return 0, err
+		return nil, err
 	}
-	p.held[name], p.claims[name] = handle, release
-	return handle, nil
+	p.held[name], p.claims[name] = held, release
+	return held, nil
 }
 
 // Prepare makes a desktop unless the pool has it, and fails with ErrDirty if it
@@ -84,12 +83,12 @@ func (p *Pool) Prepare(_ context.Context, name string, _ Spec) (map[string]strin
 // owners has a pid for each window on a desktop. One that the pool lacks has none.
 func (p *Pool) owners(name string) []int {
 	p.mu.Lock()
-	handle, ok := p.held[name]
+	held, ok := p.held[name]
 	p.mu.Unlock()
 	if !ok {
 		return nil
 	}
-	return p.station.Owners(name, handle)
+	return held.Owners()
 }
 
 // Keep has nothing to do: Windows keeps a desktop for as long as anything uses it.

@@ -15,10 +15,15 @@ import (
 type station interface {
 	// Claim keeps other brokers from lending a desktop of that name.
 	Claim(name string) (release func(), err error)
-	Create(name string) (win32.Desktop, error)
-	Open(name string) (win32.Desktop, error)
+	Create(name string) (handle, error)
+	Open(name string) (handle, error)
+}
+
+// handle keeps a desktop in being.
+type handle interface {
 	// Owners has the pid of each top-level window's process.
-	Owners(name string, held win32.Desktop) []int
+	Owners() []int
+	Close()
 }
 
 // system is the station that new pools use.
@@ -41,21 +46,12 @@ func (windowStation) Claim(name string) (func(), error) {
 	return release, os.NewSyscallError("CreateEvent", err)
 }
 
-func (windowStation) Create(name string) (win32.Desktop, error) {
-	handle, err := win32.CreateDesktop(name)
+func (windowStation) Create(name string) (handle, error) {
+	made, err := win32.CreateDesktop(name)
 	if errors.Is(err, windows.ERROR_NOT_ENOUGH_MEMORY) {
 		err = fmt.Errorf("%w; the desktop heap is full, so lower --max", err)
 	}
-	return handle, err
+	return made, err
 }
 
-func (windowStation) Open(name string) (win32.Desktop, error) { return win32.OpenDesktop(name) }
-
-func (windowStation) Owners(_ string, held win32.Desktop) (pids []int) {
-	for _, window := range held.Windows() {
-		var pid uint32
-		_, _ = windows.GetWindowThreadProcessId(window, &pid)
-		pids = append(pids, int(pid))
-	}
-	return pids
-}
+func (windowStation) Open(name string) (handle, error) { return win32.OpenDesktop(name) }

@@ -71,7 +71,7 @@ func (p Paths) Resume() string { return filepath.Join(p.Runtime, "settings.json"
 // Make creates the folders that a broker needs, for this user alone.
 func (p Paths) Make() error {
 	for _, dir := range []string{p.Runtime, p.State} {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
+		if err := makePrivate(p.user, dir); err != nil {
 			return fmt.Errorf("%w; set OFFSTAGE_HOME to a folder that you can write", err)
 		}
 	}

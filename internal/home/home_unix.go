@@ -62,6 +62,8 @@ func owned(dir string) bool {
 	return err == nil && info.IsDir() && info.Mode()&os.ModeSticky == 0 && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
 }
 
+func makePrivate(_ folders, dir string) error { return os.MkdirAll(dir, 0o700) }
+
 func secure(user folders) error {
 	if !owned(user.runtime) {
 		return fmt.Errorf("%s is shared with other users or belongs to one; set OFFSTAGE_HOME to a folder of your own", user.runtime)

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/offstage-dev/offstage/internal/win32"
 )
 
 const (
@@ -20,7 +22,21 @@ func osFolders() (folders, error) {
 	return folders{runtime: dir, state: dir, data: dir, config: dir}, nil
 }
 
-// secure has nothing to do: the folders inherit the access rules of the user's profile.
+// makePrivate gives a new home rules of its own. Outside the user's profile, those
+// that it would inherit let everybody read its token and its browsers' logins.
+func makePrivate(user folders, dir string) error {
+	if err := os.MkdirAll(filepath.Dir(user.state), 0o700); err != nil {
+		return err
+	}
+	if err := win32.MakePrivateFolder(user.state); err != nil {
+		if _, absent := os.Stat(user.state); absent != nil {
+			return err
+		}
+	}
+	return os.MkdirAll(dir, 0o700)
+}
+
+// secure leaves a folder that was there already with the rules that the user gave it.
 func secure(folders) error { return nil }
 
 // TbbrokerPipe is where tbbroker's clients look.

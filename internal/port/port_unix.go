@@ -8,11 +8,12 @@ import (
 	"syscall"
 )
 
-// free binds the dual-stack wildcard without SO_REUSEADDR, which any occupant
+// free binds each wildcard without SO_REUSEADDR, which any occupant
 // refuses. net.Listen overlooks one on ::1, or in TIME_WAIT.
 func free(port int) (bool, error) {
 	err := bind(syscall.AF_INET6, &syscall.SockaddrInet6{Port: port})
-	if errors.Is(err, syscall.EAFNOSUPPORT) || errors.Is(err, syscall.EADDRNOTAVAIL) { // a host without IPv6
+	// A host may be without IPv6, and on macOS its wildcard overlooks an occupant of IPv4's.
+	if err == nil || errors.Is(err, syscall.EAFNOSUPPORT) || errors.Is(err, syscall.EADDRNOTAVAIL) {
 		err = bind(syscall.AF_INET, &syscall.SockaddrInet4{Port: port})
 	}
 	if errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, syscall.EACCES) {

@@ -33,7 +33,7 @@ type Child struct {
 	PID    int
 	done   chan struct{}
 	status int
-	paused func(bool)
+	paused func(bool) //nolint:unused // Windows has no job control
 }
 
 // Done is closed when the child has ended.

@@ -1,9 +1,11 @@
 package rig
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"strconv"
 	"time"
 
@@ -14,6 +16,8 @@ import (
 // as "fixture", and `fixture NAME ARG...` runs one. A package adds its own
 // before it calls Main.
 var Fixtures = map[string]func(args []string) error{
+	// args prints its arguments as JSON.
+	"args": func(args []string) error { return json.NewEncoder(os.Stdout).Encode(args) },
 	// cat copies its input to its output.
 	"cat": func([]string) error {
 		_, err := io.Copy(os.Stdout, os.Stdin)
@@ -41,6 +45,15 @@ var Fixtures = map[string]func(args []string) error{
 		fmt.Println(os.Getpid())
 		time.Sleep(time.Hour)
 		return nil
+	},
+	// tree starts a sleep, which prints its pid, and then is linger.
+	"tree": func(names []string) error {
+		child := exec.Command(os.Args[0], "sleep")
+		child.Stdout = os.Stdout
+		if err := child.Start(); err != nil {
+			return err
+		}
+		return linger(names)
 	},
 	// window is linger, with a window on its lease's desktop.
 	"window": func(names []string) error {

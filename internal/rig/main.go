@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -91,8 +92,11 @@ func install() (err error) {
 }
 
 func build(into string) error {
-	cmd := exec.Command("go", "build", "-buildvcs=false", fmt.Sprint("-race=", Race()),
-		"-o", into+string(filepath.Separator), "./cmd/offstage", "./cmd/offstaged")
+	cmd := exec.Command("go", "build", "-buildvcs=false", fmt.Sprint("-race=", Race()), "-o", into+string(filepath.Separator))
+	if runtime.GOOS == "windows" {
+		cmd.Args = append(cmd.Args, "-ldflags=./cmd/offstaged=-H=windowsgui")
+	}
+	cmd.Args = append(cmd.Args, "./cmd/offstage", "./cmd/offstaged")
 	cmd.Dir = Root()
 	if !Race() {
 		cmd.Env = append(os.Environ(), "CGO_ENABLED=0") // as they ship

@@ -30,6 +30,7 @@ func (r *Rig) settle(user, tmp string) {
 	}
 	r.Setenv("USERNAME", strings.TrimPrefix(r.Pipe, `\\.\pipe\`)) // so that even tbbroker's pipe is the rig's own
 	r.Setenv("LOCALAPPDATA", user)
+	r.Setenv("APPDATA", user)
 	r.Setenv("TEMP", tmp)
 	r.Setenv("TMP", tmp)
 }
@@ -48,12 +49,14 @@ var (
 	dispatchMessage  = user32.NewProc("DispatchMessageW")
 )
 
-// showWindow puts a window on the desktop that the environment names, for as long as the process runs.
-func showWindow() error {
+func showWindow() error { return ShowWindow(os.Getenv("OFFSTAGE_DESKTOP")) }
+
+// ShowWindow puts a window on a desktop, for as long as the process runs.
+func ShowWindow(desktop string) error {
 	shown := make(chan error)
 	go func() {
 		runtime.LockOSThread() // a window is its thread's
-		shown <- makeWindow(os.Getenv("OFFSTAGE_DESKTOP"))
+		shown <- makeWindow(desktop)
 		for message := new([8]uint64); ; {
 			_, _, _ = getMessage.Call(uintptr(unsafe.Pointer(message)), 0, 0, 0)
 			_, _, _ = dispatchMessage.Call(uintptr(unsafe.Pointer(message)))

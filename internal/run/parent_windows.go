@@ -80,11 +80,10 @@ func (p *parent) close() {
 // verbatim returns args as they were typed at the end of our own command line.
 // Each program splits its own line, and some, cmd.exe among them, by rules of their own.
 func verbatim(args []string) string {
-	for rest, more := windows.UTF16PtrToString(windows.GetCommandLine()), len(args) > 0; more; {
-		_, rest, more = strings.Cut(rest, " ")
-		if split, err := windows.DecomposeCommandLine("program " + rest); err != nil || len(split) <= len(args) {
-			break
-		} else if slices.Equal(split[1:], args) {
+	shortest := len(strings.Join(args, " "))
+	for rest := windows.UTF16PtrToString(windows.GetCommandLine()); len(rest) > shortest; {
+		_, rest, _ = strings.Cut(rest, " ")
+		if split, err := windows.DecomposeCommandLine("program " + rest); err == nil && slices.Equal(split[1:], args) {
 			return rest
 		}
 	}

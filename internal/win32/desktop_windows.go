@@ -77,3 +77,13 @@ func (d Desktop) Windows() []windows.HWND {
 	_, _, _ = enumDesktopWindows.Call(uintptr(d), listWindow(), 0) // it can report failure for an empty desktop
 	return listed
 }
+
+// Owners has the pid of each top-level window's process.
+func (d Desktop) Owners() (pids []int) {
+	for _, window := range d.Windows() {
+		var pid uint32
+		_, _ = windows.GetWindowThreadProcessId(window, &pid)
+		pids = append(pids, int(pid))
+	}
+	return pids
+}

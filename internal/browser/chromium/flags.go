@@ -9,6 +9,8 @@ func Common() []string {
 		"--no-first-run", "--no-default-browser-check", "--disable-search-engine-choice-screen", "--hide-crash-restore-bubble",
 		"--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-default-apps",
 		"--disable-breakpad", "--metrics-recording-only", "--no-service-autorun",
+		// On Windows each of these would have it start again as another process, without our pipe.
+		"--do-not-de-elevate", "--edge-skip-compat-layer-relaunch",
 	}
 }
 

@@ -63,8 +63,14 @@ func Open(opts Options, host browser.Host) (*Allocator, error) {
 	for _, s := range shims {
 		a.adopt(s)
 	}
+	pool := desktop.Options{Dir: filepath.Join(opts.Paths.Runtime, "browser-desktops"), XvfbPath: opts.XvfbPath}
+	for _, in := range a.running {
+		if in.desktop != "" {
+			pool.Names = append(pool.Names, in.desktop)
+		}
+	}
 	var found []desktop.Found
-	if a.desktops, found, err = desktop.Open(desktop.Options{Dir: filepath.Join(opts.Paths.Runtime, "browser-desktops"), XvfbPath: opts.XvfbPath}); err != nil {
+	if a.desktops, found, err = desktop.Open(pool); err != nil {
 		return nil, err
 	}
 	for _, f := range found {

@@ -1,0 +1,82 @@
+//go:build windows
+
+package windows
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"unsafe"
+
+	"golang.org/x/sys/windows"
+
+	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/win32"
+)
+
+// admitted lists whom an object's DACL lets in.
+func admitted(t *testing.T, security *windows.SECURITY_DESCRIPTOR) (sids []string) {
+	t.Helper()
+	list, _, err := security.DACL()
+	rig.Check(t, err)
+	for i := range uint32(list.AceCount) {
+		var entry *windows.ACCESS_ALLOWED_ACE
+		rig.Check(t, windows.GetAce(list, i, &entry))
+		sids = append(sids, (*windows.SID)(unsafe.Pointer(&entry.SidStart)).String())
+	}
+	return sids
+}
+
+func TestThePipeIsInByteModeAndItsOwnersAlone(t *testing.T) {
+	r := newRig(t)
+	r.Broker()
+	pipe, err := os.OpenFile(r.Pipe, os.O_RDWR, 0)
+	rig.Check(t, err)
+	defer pipe.Close()
+	var flags uint32
+	rig.Check(t, windows.GetNamedPipeInfo(windows.Handle(pipe.Fd()), &flags, nil, nil, nil))
+	rig.Equal(t, "the pipe's type", flags&windows.PIPE_TYPE_MESSAGE, windows.PIPE_TYPE_BYTE)
+
+	security, err := windows.GetSecurityInfo(windows.Handle(pipe.Fd()), windows.SE_KERNEL_OBJECT, windows.DACL_SECURITY_INFORMATION)
+	rig.Check(t, err)
+	user, err := win32.User()
+	rig.Check(t, err)
+	rig.Equal(t, "who may open it", admitted(t, security), []string{user.String()})
+}
+
+func TestANewHomeIsClosedToOtherUsers(t *testing.T) {
+	r := newRig(t)
+	home := filepath.Join(r.Dir, "new", "home")
+	r.Setenv("OFFSTAGE_HOME", home)
+	r.Must("offstage", "doctor")
+	security, err := windows.GetNamedSecurityInfo(home, windows.SE_FILE_OBJECT, windows.DACL_SECURITY_INFORMATION)
+	rig.Check(t, err)
+	user, err := win32.User()
+	rig.Check(t, err)
+	const system, administrators = "S-1-5-18", "S-1-5-32-544"
+	sids := admitted(t, security)
+	rig.Match(t, strings.Join(sids, " ")+" ", "^(("+user.String()+"|"+system+"|"+administrators+") )+$")
+}
+
+func TestACrowdNeverFindsThePipeMissing(t *testing.T) {
+	r := newRig(t)
+	r.Broker()
+	var crowd sync.WaitGroup
+	for range 8 {
+		crowd.Go(func() {
+			for opened := 0; opened < 25; {
+				if pipe, err := os.OpenFile(r.Pipe, os.O_RDWR, 0); err == nil {
+					opened++
+					_ = pipe.Close()
+				} else if !errors.Is(err, windows.ERROR_PIPE_BUSY) {
+					t.Error(err)
+					return
+				}
+			}
+		})
+	}
+	crowd.Wait()
+}
