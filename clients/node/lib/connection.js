@@ -1,0 +1,100 @@
+/** @import { Socket } from "node:net" */
+import { BrokerError } from "./error.js";
+
+const MAX_REQUEST = 64 << 10;
+
+/** Matches replies to requests on one socket. */
+export class Connection {
+  #socket;
+  #lastID = 0;
+  /** @type {Map<number, { resolve(reply: any): void, reject(error: Error): void, awaited: boolean }>} */
+  #pending = new Map();
+  #awaited = 0;
+  /** @type {BrokerError | undefined} */
+  #cause;
+  /**
+   * Resolves to why the connection has ended.
+   * @type {Promise<BrokerError>}
+   */
+  ended;
+
+  /** @param {Socket} socket */
+  constructor(socket) {
+    this.#socket = socket.setEncoding("utf8").unref();
+    let unfinished = "";
+    socket.on("data", (text) => {
+      const lines = String(text).split("\n");
+      lines[0] = unfinished + lines[0];
+      unfinished = lines.pop() ?? "";
+      for (const line of lines) this.#receive(line);
+    });
+    socket.on("error", (cause) => this.#end(lost({ cause })));
+    this.ended = new Promise((resolve) => socket.on("close", () => resolve(this.#end(lost()))));
+  }
+
+  /**
+   * @param {object} request
+   * @returns {{ id: number, reply: Promise<any> }}
+   */
+  send(request) {
+    if (this.#cause) throw this.#cause;
+    const id = ++this.#lastID;
+    const line = JSON.stringify({ ...request, id });
+    if (Buffer.byteLength(line) > MAX_REQUEST) {
+      // The broker would close the connection, and its leases would go too.
+      throw new BrokerError("too-long", `the request is over ${MAX_REQUEST} bytes`);
+    }
+    const reply = new Promise((resolve, reject) => this.#pending.set(id, { resolve, reject, awaited: true }));
+    this.#awaited++;
+    this.#socket.ref().write(line + "\n");
+    return { id, reply };
+  }
+
+  /**
+   * Stops keeping Node alive for a reply.
+   * @param {number} id
+   */
+  abandon(id) {
+    const pending = this.#pending.get(id);
+    if (!pending?.awaited) return;
+    pending.awaited = false;
+    if (--this.#awaited === 0) this.#socket.unref();
+  }
+
+  async close() {
+    this.#end(new BrokerError("lost", "the connection to the broker was closed"));
+    await this.ended;
+  }
+
+  /** @param {string} line */
+  #receive(line) {
+    let message;
+    try {
+      message = Object(JSON.parse(line));
+    } catch (cause) {
+      this.#end(new BrokerError("unsupported", "what answers at the pipe is not a broker: it does not speak JSON", { cause }));
+      return;
+    }
+    const refusal = message.ok === false ? new BrokerError(message.error, message.message) : undefined;
+    if (refusal && message.id === undefined) this.#end(refusal); // the whole connection was turned away
+    const pending = this.#pending.get(message.id);
+    this.abandon(message.id);
+    this.#pending.delete(message.id);
+    if (refusal) pending?.reject(refusal);
+    else pending?.resolve(message);
+  }
+
+  /** @param {BrokerError} cause */
+  #end(cause) {
+    this.#cause ??= cause;
+    this.#socket.destroy();
+    for (const { reject } of this.#pending.values()) reject(this.#cause);
+    this.#pending.clear();
+    return this.#cause;
+  }
+}
+
+/** @param {ErrorOptions} [options] */
+function lost(options) {
+  return new BrokerError("lost", "the connection to the broker was lost", options);
+}
