@@ -1,0 +1,18 @@
+import { defineConfig, type OffstageOptions } from "@offstage-dev/client/playwright";
+
+export default defineConfig<object, OffstageOptions>({
+  fullyParallel: true,
+  workers: 4,
+  timeout: 120_000,
+  expect: { timeout: 60_000 },
+  reporter: "list",
+  projects: [
+    { name: "side-by-side", testMatch: "meet.spec.ts" },
+    {
+      name: "features",
+      testMatch: "features.spec.ts",
+      fullyParallel: false,
+      use: { offstage: { profile: "work", copy: true }, trace: "on", launchOptions: { args: ["--lang=de"] } },
+    },
+  ],
+});
