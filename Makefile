@@ -6,7 +6,7 @@ WINDOWLESS = $(if $(filter windows,$(shell go env GOOS)),-ldflags './cmd/offstag
 SYSTEMS := linux windows darwin
 
 # What `make test` runs, in this order. A new suite is a target, and a word here.
-SUITES := test-go test-wine test-docker
+SUITES := test-go test-node test-wine test-docker test-node-windows
 
 # Narrow a run: make quick PKG=./e2e RUN=Scrub, or make bench RUN=idle.
 PKG ?= ./...
@@ -38,6 +38,14 @@ test-go: ## the Go tests, with the race detector
 test-docker: ## the docker allocator, on a real engine in a throwaway lab (needs root)
 	@go mod download
 	scripts/lab.sh docker go test -race -count 1 -tags lab -run '$(or $(RUN),Docker)' ./e2e/allocators
+.PHONY: test-node test-node-windows
+test-node: build node_modules/.package-lock.json ## the Node client's tests
+	PATH="$$PWD/bin:$$PATH" node --test --test-concurrency=1 clients/node/test/*.test.js
+
+# Its output goes by way of a file, since node.exe cannot use a Unix pipe.
+test-node-windows: ## the same on Node for Windows, under Wine
+	scripts/wine.sh sh -c 'wine node --test --test-concurrency=1 "$$@" >.cache/node.out 2>&1 </dev/null; s=$$?; cat .cache/node.out; exit $$s' \
+		sh clients/node/test/broker.test.js clients/node/test/connect.test.js
 
 test-wine: ## the Windows programs and their tests, under Wine
 	scripts/wine.sh env GOOS=windows GOARCH=amd64 go test -count 1 -timeout 15m -run '$(RUN)' -parallel 4 \

@@ -137,10 +137,10 @@ func TestCIJob(t *testing.T) {
 	p.Write("package.json", `{"scripts": {"test": "xdpyinfo | grep dimensions && echo port $PORT"}}`)
 	var steps []struct{ Run string }
 	rig.Check(t, yaml.Unmarshal([]byte(p.recipe("A CI job")), &steps))
-	var log string
+	var log []string
 	for _, step := range steps {
-		log += p.shell(step.Run)
+		log = append(log, p.shell(step.Run))
 	}
-	rig.Match(t, log, fmt.Sprint(`1920x1080 pixels.*\nport `, p.FirstPort))
+	rig.Match(t, strings.Join(log, "\n"), fmt.Sprint(`1920x1080 pixels.*\nport `, p.FirstPort))
 	rig.Await(t, "every process to end", func() bool { return len(p.Processes()) == 0 })
 }
