@@ -1,4 +1,4 @@
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+VERSION ?= $(shell scripts/version.sh)
 LDFLAGS := -s -w -X github.com/offstage-dev/offstage/internal/version.stamp=$(VERSION)
 WINDOWLESS = $(if $(filter windows,$(shell go env GOOS)),-ldflags './cmd/offstaged=$(LDFLAGS) -H windowsgui')
 
@@ -6,17 +6,21 @@ WINDOWLESS = $(if $(filter windows,$(shell go env GOOS)),-ldflags './cmd/offstag
 SYSTEMS := linux windows darwin
 
 # What `make test` runs, in this order. A new suite is a target, and a word here.
-SUITES := test-go test-node test-wine test-docker test-node-windows
+SUITES := test-go test-node test-wine test-node-windows test-docker
 
 # Narrow a run: make quick PKG=./e2e RUN=Scrub, or make bench RUN=idle.
 PKG ?= ./...
 RUN ?=
 
-.PHONY: build demo deps test test-go test-wine test-docker quick lint bench clean help
+.PHONY: build dist demo deps test test-go test-node test-node-windows test-wine test-docker quick lint bench clean help
 .NOTPARALLEL:
 
 build: ## build offstage and offstaged into bin/
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' $(WINDOWLESS) -o bin/ ./cmd/offstage ./cmd/offstaged
+
+dist: ## make every package in dist/, or those of TARGETS="linux/amd64 ..."
+	@scripts/packages.sh node dist
+	scripts/dist.sh '$(VERSION)' $(TARGETS)
 
 demo: ## install what is missing, build, and run X programs side by side
 	@scripts/packages.sh demo
@@ -24,7 +28,7 @@ demo: ## install what is missing, build, and run X programs side by side
 	@scripts/demo.sh
 
 deps: node_modules/.package-lock.json ## install the packages that the tests need
-	@scripts/packages.sh demo test
+	@scripts/packages.sh demo dist test
 
 node_modules/.package-lock.json: package-lock.json
 	@scripts/packages.sh node
@@ -38,7 +42,7 @@ test-go: ## the Go tests, with the race detector
 test-docker: ## the docker allocator, on a real engine in a throwaway lab (needs root)
 	@go mod download
 	scripts/lab.sh docker go test -race -count 1 -tags lab -run '$(or $(RUN),Docker)' ./e2e/allocators
-.PHONY: test-node test-node-windows
+
 test-node: build node_modules/.package-lock.json ## the Node client's tests
 	PATH="$$PWD/bin:$$PATH" node --test --test-concurrency=1 clients/node/test/*.test.js
 

@@ -121,19 +121,6 @@ func find(name string) (setting, bool) {
 	return setting{}, false
 }
 
-// Help lists the settings, a line each.
-func Help() string {
-	var b strings.Builder
-	for _, o := range settings {
-		fmt.Fprintf(&b, "  %-27s %s", "--"+o.name+" "+o.value, o.help)
-		if o.usual != "" {
-			fmt.Fprintf(&b, " (default %s)", o.usual)
-		}
-		b.WriteByte('\n')
-	}
-	return b.String()
-}
-
 var digits = regexp.MustCompile(`^[0-9]{1,6}$`)
 
 func number(into *int, v string, least, most int) error {

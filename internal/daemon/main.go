@@ -36,26 +36,6 @@ var commands = map[string]func(context.Context, invocation) error{
 	"--serve": serve,
 }
 
-func usage() string {
-	return strings.ReplaceAll(`Usage:
-  NAME [start] [options]   start the broker unless it runs, and wait until it answers
-  NAME status              print its state as one line of JSON
-  NAME stop                end it, and every lease with it
-  NAME restart [options]   replace it, keeping every lease that a process or a TTL holds
-  NAME pipe                print the path of its socket or pipe, and start nothing
-  NAME --serve [options]   be the broker, in the foreground
-
-Options, each also a variable (--max is OFFSTAGE_MAX) and a key in config.toml:
-`, "NAME", name) + config.Help() + `
-  --resume                    keep the settings of a broker that crashed or was restarted
-  --replace                   with --serve: take over from a broker that runs, as restart does
-  --version, --help
-
-Exit codes: 0 done, 1 failed, 2 a mistake in the settings, 3 another broker
-serves the pipe (--serve), 4 no broker runs (status, stop).
-`
-}
-
 // invocation is a parsed command line.
 type invocation struct {
 	command string
@@ -76,10 +56,10 @@ func Main(args []string) int {
 	switch {
 	case err != nil:
 		complain(err.Error())
-		say(os.Stderr, "\n"+usage())
+		say(os.Stderr, "\n"+config.Usage(name))
 		return exitUsage
 	case inv.command == "--help":
-		say(os.Stdout, usage())
+		say(os.Stdout, config.Usage(name))
 		return 0
 	case inv.command == "--version":
 		say(os.Stdout, name+" "+version.String()+"\n")
