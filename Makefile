@@ -6,13 +6,13 @@ WINDOWLESS = $(if $(filter windows,$(shell go env GOOS)),-ldflags './cmd/offstag
 SYSTEMS := linux windows darwin
 
 # What `make test` runs, in this order. A new suite is a target, and a word here.
-SUITES := test-go test-node test-wine test-node-windows test-docker
+SUITES := test-go test-limits test-node test-wine test-node-windows test-docker
 
 # Narrow a run: make quick PKG=./e2e RUN=Scrub, or make bench RUN=idle.
 PKG ?= ./...
 RUN ?=
 
-.PHONY: build dist demo deps test test-go test-node test-node-windows test-wine test-docker quick lint bench clean help
+.PHONY: build dist demo deps test test-go test-limits test-node test-node-windows test-wine test-docker soak quick lint bench clean help
 .NOTPARALLEL:
 
 build: ## build offstage and offstaged into bin/
@@ -54,6 +54,16 @@ test-node-windows: ## the same on Node for Windows, under Wine
 test-wine: ## the Windows programs and their tests, under Wine
 	scripts/wine.sh env GOOS=windows GOARCH=amd64 go test -count 1 -timeout 15m -run '$(RUN)' -parallel 4 \
 		-tags wine -ldflags '-s -w -checklinkname=0' -exec wine ./e2e/conformance ./e2e/portable ./e2e/windows ./internal/desktop ./internal/home
+
+test-limits: ## each stated limit, under a memory cap that the race detector would not fit
+	CGO_ENABLED=0 go test -run '$(RUN)' ./e2e/limits
+
+soak: deps ## a million simulated histories, the planted bugs, fuzzing, and ten minutes of killing
+	go test ./internal/sim -run Seeds -v -timeout 0 -seeds 1000000
+	go run ./scripts/planted
+	go test ./internal/server -run '^$$' -fuzz Lines -fuzztime 1m
+	go test ./internal/server -run '^$$' -fuzz Bodies -fuzztime 1m
+	go test ./e2e/soak -v -count 1 -timeout 20m -duration 10m -runs 1000
 
 quick: ## the Go tests without the race detector and the slowest few
 	go test -short -run '$(RUN)' $(PKG)

@@ -49,7 +49,9 @@ func browserLease(l *lab) []figure {
 		var millis float64
 		_, err := fmt.Fscanln(answers, &millis)
 		check(err)
-		l.await(c, func(s protocol.Status) bool { return len(s.Surfaces) == 1 && s.Surfaces[0].State == protocol.SurfaceReady })
+		l.await(c, func(s protocol.Status) bool {
+			return len(s.Surfaces) == 1 && s.Surfaces[0].State == protocol.SurfaceReady
+		})
 		l.rest(2 * time.Second) // a browser is busy for a while after it has started
 		return time.Duration(millis * float64(time.Millisecond))
 	}

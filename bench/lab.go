@@ -138,5 +138,20 @@ func faster(what string, ours time.Duration, peerName string, peer time.Duration
 		peer:   ms(peer) + ", " + peerName,
 		target: fmt.Sprintf("at least %gx", times),
 		met:    ratio >= times,
+		ratio:  ratio,
+	}
+}
+
+// within is the figure for a target that is a most multiple of a floor.
+func within(what string, ours time.Duration, floorName string, floor time.Duration, times float64) figure {
+	ratio := float64(ours) / float64(floor)
+	micro := func(d time.Duration) string { return fmt.Sprintf("%.1f µs", d.Seconds()*1e6) }
+	return figure{
+		what:   what,
+		ours:   fmt.Sprintf("%s (%.2fx)", micro(ours), ratio),
+		peer:   micro(floor) + ", " + floorName,
+		target: fmt.Sprintf("at most %gx", times),
+		met:    ratio <= times,
+		ratio:  ratio,
 	}
 }

@@ -21,5 +21,5 @@ func launch(l *lab) []figure {
 		peer = append(peer, l.run("xvfb-run", "-a", "xprop", "-root"))
 		l.rest(quiet)
 	}
-	return []figure{faster("xprop -root, a spare being ready (median)", median(ours), "xvfb-run -a", median(peer), 6)}
+	return []figure{faster("xprop -root, a spare being ready (median)", median(ours), "xvfb-run -a", median(peer), 6).aiming(10)}
 }

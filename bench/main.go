@@ -15,6 +15,7 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
+	"runtime/pprof"
 	"slices"
 	"syscall"
 	"text/tabwriter"
@@ -26,6 +27,8 @@ type figure struct {
 	ours, peer string // the peer's is followed by its name
 	target     string // "" for a figure that is only for the record
 	met        bool
+	ratio      float64 // to the peer, where the target is one
+	aim        string
 }
 
 var benchmarks = map[string]func(*lab) []figure{}
@@ -42,7 +45,18 @@ func main() {
 // report fails if a benchmark cannot be run. A missed target is a result.
 func report() error {
 	bin := flag.String("bin", "bin", "the folder that has offstage and offstaged")
+	profile := flag.String("cpuprofile", "", "write this process's profile to a file, for the benchmarks whose broker is in it")
 	flag.Parse()
+	if *profile != "" {
+		file, err := os.Create(*profile)
+		if err == nil {
+			err = pprof.StartCPUProfile(file)
+		}
+		if err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
 	filter, err := regexp.Compile(flag.Arg(0))
 	if err != nil {
 		return err
@@ -71,12 +85,21 @@ func report() error {
 	return nil
 }
 
+// aiming adds a higher goal to a ratio's target.
+func (f figure) aiming(times float64) figure {
+	f.aim = fmt.Sprintf("; aim of %gx met", times)
+	if f.ratio < times {
+		f.aim = fmt.Sprintf("; aim of %gx MISSED", times)
+	}
+	return f
+}
+
 func (f figure) result() string {
 	switch {
 	case f.target == "":
 		return ""
 	case f.met:
-		return "met"
+		return "met" + f.aim
 	}
 	return "MISSED"
 }

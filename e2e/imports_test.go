@@ -49,6 +49,50 @@ func TestTheCommandLineLinksNothingHeavy(t *testing.T) {
 	}
 }
 
+// Data flows one way: front door, broker, lease, effects. Nothing imports what is before it in this list.
+func TestImportsFlowOneWay(t *testing.T) {
+	t.Parallel()
+	layers := [][]string{
+		{"cmd", "offstagetest"},
+		{"internal/cli", "internal/daemon"},
+		{"internal/run", "internal/doctor", "internal/remote", "internal/config"},
+		{"client", "internal/server"},
+		{"internal/metrics"},
+		{"internal/broker"},
+		{"internal/store"},
+		{"internal/lease", "internal/browser"},
+		{"internal/desktop", "internal/port", "internal/logfile", "internal/signin"},
+		{"internal/shim"},
+		{"internal/ipc", "internal/proc", "internal/home", "internal/hint"},
+		{"protocol", "internal/text", "internal/version", "internal/win32"},
+	}
+	// Neighbours in a layer that must still keep apart, as the importer and what it must not import.
+	barred := [][2]string{
+		{"internal/browser", "internal/lease"}, {"client", "internal/server"}, {"internal/server", "client"},
+		{"internal/server", "internal/store"}, {"internal/broker", "internal/store"}, {"internal/broker", "internal/browser/local"},
+	}
+	under := func(pkg, dir string) bool { return strings.HasPrefix(pkg+"/", module+dir+"/") }
+	layerOf := func(pkg string) int {
+		layer := slices.IndexFunc(layers, func(dirs []string) bool {
+			return slices.ContainsFunc(dirs, func(dir string) bool { return under(pkg, dir) })
+		})
+		if layer < 0 {
+			t.Fatalf("%s is shipped, and has no layer", pkg)
+		}
+		return layer
+	}
+	const edges = `{{if and .Module .Module.Main}}{{range .Imports}}{{$.ImportPath}}>{{.}} {{end}}{{end}}`
+	for _, system := range []string{"linux", "darwin", "windows"} {
+		for _, edge := range list(t, system, "-deps", "-f", edges, "./cmd/...", "./offstagetest") {
+			from, to, _ := strings.Cut(edge, ">")
+			if strings.HasPrefix(to, module) && (layerOf(to) < layerOf(from) ||
+				slices.ContainsFunc(barred, func(pair [2]string) bool { return under(from, pair[0]) && under(to, pair[1]) })) {
+				t.Errorf("on %s, %s imports %s", system, from, to)
+			}
+		}
+	}
+}
+
 // Scenarios and the simulator can stand in for the world only while the machine touches none of it.
 func TestTheLeaseMachineIsPure(t *testing.T) {
 	t.Parallel()

@@ -49,6 +49,9 @@ func TestRunRenewsItsLeaseAndGivesItBack(t *testing.T) {
 	rig.Check(t, err)
 	rig.Match(t, p.user.Must("offstage", "ps", "--url", p.api.URL), `(?m)^`+lease+` .* \d+s +far away$`)
 
+	rig.Match(t, p.user.Must("offstage", "ui", "--url", p.api.URL, "--print"), `^`+p.api.URL+`/\S+$`)
+	rig.Equal(t, "the screenshot's signature", p.user.Must("offstage", "screenshot", "--url", p.api.URL, lease, "-o", "-")[1:4], "PNG")
+
 	expiry := func() time.Time {
 		return rig.Decode[struct{ Expires time.Time }](t, p.api.Expect(200, "GET /v1/leases/"+lease, "")).Expires
 	}

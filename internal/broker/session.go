@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"sync"
 
 	"github.com/offstage-dev/offstage/internal/lease"
 	"github.com/offstage-dev/offstage/internal/proc"
@@ -16,6 +17,8 @@ import (
 type Session struct {
 	b   *Broker
 	pid int
+	// ancestors is asked once, since a client may queue thousands of requests.
+	ancestors func() []int
 	// These belong to the loop.
 	id   lease.ConnID
 	name string
@@ -23,7 +26,7 @@ type Session struct {
 
 // Connect begins a session for a process, or for pid 0 if it is not known.
 func (b *Broker) Connect(pid int) *Session {
-	s := &Session{b: b, pid: pid}
+	s := &Session{b: b, pid: pid, ancestors: sync.OnceValue(func() []int { return proc.Ancestors(pid) })}
 	b.do(func() {
 		b.lastConn++
 		s.id, b.sessions[b.lastConn] = b.lastConn, s
@@ -62,7 +65,7 @@ func (s *Session) acquire(r lease.Request) Pending {
 		r.Secret = rand.Text()
 	}
 	if s.pid != 0 && (r.Wait || r.WaitMS > 0) {
-		r.Ancestors = proc.Ancestors(s.pid)
+		r.Ancestors = s.ancestors()
 	}
 	return s.b.ask(func(t lease.Ticket) lease.Event {
 		r.Conn = s.id

@@ -1,0 +1,52 @@
+// Package hollow runs a real broker in this process over browsers that do not
+// exist, for fuzzing and for measuring at sizes that no one machine could hold.
+package hollow
+
+import (
+	"context"
+	"net/url"
+	"path/filepath"
+	"sync"
+
+	"github.com/offstage-dev/offstage/internal/broker"
+	"github.com/offstage-dev/offstage/internal/browser"
+	"github.com/offstage-dev/offstage/internal/home"
+	"github.com/offstage-dev/offstage/internal/logfile"
+	"github.com/offstage-dev/offstage/internal/metrics"
+	"github.com/offstage-dev/offstage/internal/server/cdp"
+	"github.com/offstage-dev/offstage/internal/server/httpd"
+)
+
+// Open starts a broker with its files in dir. Opts needs only Rules and Store.
+func Open(dir string, opts broker.Options) (*broker.Broker, *cdp.Gateway, error) {
+	_, ports := httpd.OwnPorts(httpd.Ports{})
+	gateway := cdp.New(&url.URL{Scheme: "http", Host: "127.0.0.1:1"}, ports)
+	opts.Paths = home.Paths{Runtime: dir, State: dir, Data: dir}
+	opts.Log, opts.Gateway, opts.Meter = &logfile.Log{}, gateway, metrics.New()
+	opts.XvfbPath = filepath.Join(dir, "no-xvfb")
+	opts.Allocator = func(browser.Host) (browser.Allocator, error) { return &allocator{}, nil }
+	b, err := broker.Open(opts)
+	return b, gateway, err
+}
+
+// allocator succeeds at once.
+type allocator struct{ surfaces sync.Map }
+
+func (a *allocator) Start(_ context.Context, s browser.Surface) (browser.Handle, error) {
+	a.surfaces.Store(s.ID, s)
+	return browser.Handle{}, nil
+}
+
+func (a *allocator) Stop(_ context.Context, s browser.Surface) error {
+	a.surfaces.Delete(s.ID)
+	return nil
+}
+
+func (a *allocator) List(context.Context) (all []browser.Surface, _ error) {
+	for _, s := range a.surfaces.Range {
+		all = append(all, s.(browser.Surface))
+	}
+	return all, nil
+}
+
+func (a *allocator) Close() {}
