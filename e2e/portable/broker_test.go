@@ -45,7 +45,7 @@ func TestDoctorFindsNothingWrong(t *testing.T) {
 	rig.Match(t, r.Must("offstage", "doctor"), fmt.Sprintf(`ok +broker +pid %d `, pid))
 }
 
-func TestRunSaysWhenTheBrokerIsStillTbbroker(t *testing.T) {
+func TestRunSaysWhatToDoIfTheBrokerIsStillTbbroker(t *testing.T) {
 	r := newRig(t)
 	listener, release, err := ipc.Claim(r.Context(), r.Pipe, r.Home)
 	rig.Check(t, err)
@@ -55,8 +55,14 @@ func TestRunSaysWhenTheBrokerIsStillTbbroker(t *testing.T) {
 	conn, err := listener.Accept()
 	rig.Check(t, err)
 	defer conn.Close()
-	_, err = bufio.NewReader(conn).ReadString('\n')
-	rig.Check(t, err)
-	fmt.Fprintln(conn, `{"id":1,"ok":true,"protocol":1,"version":"1.0","pid":8,"client":12}`)
-	rig.Match(t, p.Exits(125).Stderr, `is tbbroker.*offstage stop`)
+	requests := bufio.NewReader(conn)
+	for _, reply := range []string{
+		`{"id":1,"ok":true,"protocol":1,"version":"1.0","pid":8,"client":12}`,
+		`{"id":2,"ok":false,"error":"unknown-op","message":"unknown op"}`,
+	} {
+		_, err = requests.ReadString('\n')
+		rig.Check(t, err)
+		fmt.Fprintln(conn, reply)
+	}
+	rig.Match(t, p.Exits(125).Stderr, `version 1.0.*offstage stop`)
 }

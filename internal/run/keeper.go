@@ -35,10 +35,6 @@ func (k *keeper) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(c.Hello().Features) == 0 {
-		_ = c.Close()
-		return errors.New("the running broker is tbbroker, which cannot run commands; end it with: offstage stop")
-	}
 	events, err := c.Watch(ctx, protocol.WatchRequest{Own: true})
 	heard := make(chan struct{})
 	k.client, k.heard = c, heard
