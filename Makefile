@@ -1,6 +1,6 @@
 VERSION ?= $(shell scripts/version.sh)
 LDFLAGS := -s -w -X github.com/offstage-dev/offstage/internal/version.stamp=$(VERSION)
-WINDOWLESS = $(if $(filter windows,$(shell go env GOOS)),-ldflags './cmd/offstaged=$(LDFLAGS) -H windowsgui')
+WINDOWLESS = $(if $(filter windows,$(or $(GOOS),$(shell go env GOOS))),-ldflags './cmd/offstaged=$(LDFLAGS) -H windowsgui')
 
 # All code is vetted and linted for each of these.
 SYSTEMS := linux windows darwin

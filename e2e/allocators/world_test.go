@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package allocators holds every allocator to one suite, on the real thing.
 // Each has a file here that describes it as a [kind] and calls [conform].
 package allocators

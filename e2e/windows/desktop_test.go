@@ -5,6 +5,8 @@ package windows
 import (
 	"errors"
 	"fmt"
+	"image/color"
+	"image/png"
 	"strings"
 	"testing"
 
@@ -69,6 +71,24 @@ func TestKillingRunEndsNotepadAndFreesItsDesktop(t *testing.T) {
 	p.Kill()
 	r.AwaitSlot(1, protocol.SlotFree)
 	rig.Equal(t, "the processes, which are to be the broker alone", len(r.Processes()), 1)
+}
+
+func TestAScreenshotShowsNotepadsPage(t *testing.T) {
+	r := newRig(t)
+	lease := r.Must("offstage", "run", "--detach", "--", "notepad")
+	rig.Await(t, "a white page on the black desktop", func() bool {
+		screen, err := png.Decode(strings.NewReader(r.Exits(0, "offstage", "screenshot", lease, "-o", "-").Stdout))
+		rig.Check(t, err)
+		white := 0
+		for x := range screen.Bounds().Dx() {
+			if color.GrayModel.Convert(screen.At(x, screen.Bounds().Dy()/3)) == (color.Gray{Y: 255}) {
+				white++
+			}
+		}
+		return white > 100 && white < screen.Bounds().Dx()
+	})
+	r.Must("offstage", "end", lease)
+	r.AwaitSlot(1, protocol.SlotFree)
 }
 
 func TestTwoBrokersNeverLendOneDesktop(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 	"github.com/offstage-dev/offstage/internal/home"
 	"github.com/offstage-dev/offstage/internal/lease"
 	"github.com/offstage-dev/offstage/internal/logfile"
+	"github.com/offstage-dev/offstage/internal/metrics"
 	"github.com/offstage-dev/offstage/internal/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
@@ -81,7 +82,7 @@ func serve(t *testing.T) (*win32, *broker.Broker) {
 	settings, err := config.Load(paths, config.Given{})
 	rig.Check(t, err)
 	b, err := broker.Open(broker.Options{
-		Rules: settings.Rules, Paths: paths, Store: forgetful{}, Gateway: forgetful{}, Log: &logfile.Log{},
+		Rules: settings.Rules, Paths: paths, Store: forgetful{}, Gateway: forgetful{}, Log: &logfile.Log{}, Meter: metrics.New(),
 		Allocator: func(host browser.Host) (browser.Allocator, error) {
 			return local.Open(local.Options{Paths: paths}, host)
 		},
