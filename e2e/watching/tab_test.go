@@ -55,6 +55,13 @@ func (p *tab) try(expression string) (string, error) {
 	return fmt.Sprint(reply.Result.Value), err
 }
 
+func (p *tab) eval(expression string) string {
+	p.t.Helper()
+	value, err := p.try(expression)
+	rig.Check(p.t, err)
+	return value
+}
+
 func (p *tab) await(expression, want string) {
 	p.t.Helper()
 	p.awaitThat(expression, want, func(got string) bool { return got == want })

@@ -42,7 +42,8 @@ func (b *Broker) meterReply(reply lease.Reply) {
 
 func (b *Broker) remember(e protocol.Event) {
 	b.opts.Meter.Saw(e)
-	if e.Event != protocol.EventHeld { // one follows every grant
+	// These would only say again what the event beside them says.
+	if e.Event != protocol.EventHeld && e.State != protocol.SurfaceLeased && e.State != protocol.SurfaceStopping {
 		e.Tag = text.Clip(e.Tag, 200)
 		b.recent = append(b.recent[max(0, len(b.recent)+1-maxRecent):], e)
 	}

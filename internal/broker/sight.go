@@ -27,6 +27,8 @@ type Subject struct {
 type Sight struct {
 	// Endpoint is the browser's, or "" for a desktop.
 	Endpoint string
+	// Spare says that it is a throwaway that nobody has had yet.
+	Spare bool
 
 	b       *Broker
 	subject Subject
@@ -76,6 +78,7 @@ func (s *Sight) find() error {
 		if s.Endpoint = toSurface(surface).Endpoint; surface.State != protocol.SurfaceReady {
 			return protocol.Errorf(protocol.NoLease, "there is no idle browser %.40q", at.Surface)
 		}
+		s.Spare = surface.Profile == "" && !s.b.opts.Rules.Fixed
 	default:
 		l, err := m.Live(at.Lease)
 		if err != nil {

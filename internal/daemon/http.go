@@ -10,10 +10,13 @@ import (
 	"github.com/offstage-dev/offstage/internal/broker"
 	"github.com/offstage-dev/offstage/internal/config"
 	"github.com/offstage-dev/offstage/internal/home"
+	"github.com/offstage-dev/offstage/internal/lease"
+	"github.com/offstage-dev/offstage/internal/metrics"
 	"github.com/offstage-dev/offstage/internal/server/api"
 	"github.com/offstage-dev/offstage/internal/server/cdp"
 	"github.com/offstage-dev/offstage/internal/server/httpd"
 	"github.com/offstage-dev/offstage/internal/server/pdpp"
+	"github.com/offstage-dev/offstage/internal/server/web"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -74,10 +77,11 @@ func (s *site) describe() protocol.HTTP {
 }
 
 // serve opens the front doors, until the returned function is called.
-func (s *site) serve(b *broker.Broker, metrics http.Handler) (stop func()) {
+func (s *site) serve(b *broker.Broker, rules lease.Config, meter *metrics.Meter) (stop func()) {
 	mux := http.NewServeMux()
 	mux.Handle(cdp.Prefix, s.gateway)
-	(&api.Server{Broker: b, Gateway: s.gateway, Token: s.token, Metrics: metrics}).Mount(mux)
+	(&api.Server{Broker: b, Gateway: s.gateway, Token: s.token, Metrics: meter.Handler(rules, b.Status)}).Mount(mux)
+	web.Mount(mux, b, rules, s.token)
 	server := httpd.NewServer((&pdpp.Server{Broker: b, Token: s.token, Shows: s.shows}).Before(mux))
 	if s.public != nil {
 		server.Handler = httpd.Public(s.public, server.Handler)

@@ -116,7 +116,7 @@ func run(ctx context.Context, s config.Settings, listener net.Listener, log *log
 	if err != nil {
 		return err
 	}
-	defer site.serve(b, meter.Handler(s.Rules, b.Status))()
+	defer site.serve(b, s.Rules, meter)()
 
 	// Connections outlast the broker, so that their closing ends no lease, refuses no waiter and scrubs no desktop.
 	serving, closed := context.WithCancel(context.WithoutCancel(ctx))

@@ -87,7 +87,7 @@ func (d *Desktop) startVNC(x11vnc string, control bool, stream *os.File) (*proc.
 		"-nowf", "-noscr", "-nobell", // these guess at what windows do, and grab the server to do so
 	}
 	if control {
-		args = append(args, "-xkb", "-add_keys", "-clear_keys")
+		args = append(args, "-xkb", "-add_keysyms", "-clear_keys")
 	} else {
 		args = append(args, "-viewonly")
 	}

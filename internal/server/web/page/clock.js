@@ -1,0 +1,35 @@
+// Ages and countdowns, by the broker's clock.
+import { h } from "./dom.js";
+
+let skew = 0;
+
+/** @param {number} now the broker's time */
+export function setClock(now) {
+  skew = now - Date.now();
+}
+
+/** @param {number} ms */
+function spell(ms) {
+  const s = Math.max(0, Math.floor(ms / 1000));
+  if (s < 60) return `${s}s`;
+  if (s < 3600) return `${Math.floor(s / 60)}m ${String(s % 60).padStart(2, "0")}s`;
+  if (s < 86400) return `${Math.floor(s / 3600)}h ${Math.floor(s / 60) % 60}m`;
+  return `${Math.floor(s / 86400)}d ${Math.floor(s / 3600) % 24}h`;
+}
+
+/** @param {HTMLTimeElement} element */
+function wind(element) {
+  const age = Date.now() + skew - Date.parse(element.dateTime);
+  element.textContent = spell(element.className === "since" ? age : -age);
+  return element;
+}
+
+/**
+ * @param {"since" | "until"} className
+ * @param {number} time
+ */
+export const timer = (className, time) => wind(h("time", { className, dateTime: new Date(time).toISOString(), title: new Date(time).toLocaleString() }));
+
+export function tick() {
+  document.querySelectorAll("time.since, time.until").forEach((element) => wind(/** @type {HTMLTimeElement} */ (element)));
+}

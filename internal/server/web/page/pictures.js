@@ -1,0 +1,76 @@
+// Keeps pictures fresh while they are in sight, and no faster than the broker can easily take them.
+import { call } from "./broker.js";
+
+/** @typedef {{ path: string, every: number, due: number, inSight: boolean, busy: boolean }} Wanted */
+
+/** How many are taken at once, so that one hung desktop holds up no other. */
+const lanes = 3;
+
+/** @type {Map<HTMLImageElement, Wanted>} */
+const wanted = new Map();
+let paused = false;
+
+const observer = new IntersectionObserver((entries) => {
+  for (const { target, isIntersecting } of entries) {
+    const want = wanted.get(/** @type {HTMLImageElement} */ (target));
+    if (want) want.inSight = isIntersecting;
+  }
+  takeDue();
+});
+
+/**
+ * The image hears "fail", with the error as its detail, whenever no picture comes.
+ * @param {HTMLImageElement} image
+ * @param {string} path
+ * @param {number} every the least pause between two pictures
+ */
+export function keepFresh(image, path, every) {
+  wanted.set(image, { path, every, due: 0, inSight: false, busy: false });
+  observer.observe(image);
+}
+
+/** @param {HTMLImageElement} image */
+export function letGo(image) {
+  wanted.delete(image);
+  observer.unobserve(image);
+  URL.revokeObjectURL(image.src);
+}
+
+/** @param {boolean} pause */
+export function pausePictures(pause) {
+  paused = pause;
+}
+
+function takeDue() {
+  if (paused || document.hidden) return;
+  const front = document.querySelector("#viewer[open]") ?? document;
+  const seen = [...wanted].filter(([image, want]) => want.inSight && front.contains(image));
+  const free = lanes - seen.filter(([, want]) => want.busy).length;
+  const due = seen.filter(([, want]) => !want.busy && want.due <= performance.now()).sort(([, a], [, b]) => a.due - b.due);
+  for (const [image, want] of due.slice(0, Math.max(0, free))) take(image, want, seen.length);
+}
+
+/**
+ * @param {HTMLImageElement} image
+ * @param {Wanted} want
+ * @param {number} crowd how many pictures are in sight
+ */
+async function take(image, want, crowd) {
+  const began = performance.now();
+  want.busy = true;
+  try {
+    const picture = await (await call(`picture/${want.path}`)).blob();
+    if (wanted.get(image) === want) {
+      URL.revokeObjectURL(image.src);
+      image.src = URL.createObjectURL(picture);
+    }
+  } catch (error) {
+    image.dispatchEvent(new CustomEvent("fail", { detail: error }));
+  }
+  const now = performance.now();
+  want.busy = false;
+  want.due = now + Math.max(want.every, Math.min(2 * crowd * (now - began), 15_000));
+  takeDue();
+}
+
+setInterval(takeDue, 250);
