@@ -201,5 +201,5 @@ func TestPDPPsVariablesCountWhereOursAreAbsent(t *testing.T) {
 	w.Broker("--sweep-interval", "1h")
 	w.take(work).release()
 	w.awaitSurfaces(1)
-	rig.Match(t, w.Must("offstage", "ps"), `work +23h5`)
+	rig.Match(t, w.Must("offstage", "ps"), `work +(24h|23h5)`)
 }

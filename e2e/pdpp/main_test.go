@@ -83,7 +83,7 @@ func (h *host) probe(s surface) error {
 	_, text := rig.Fetch(h.Context(), http.DefaultClient, "GET", s.URL+"/json/list", "")
 	for _, target := range rig.Decode[[]struct{ Type, WebSocketDebuggerURL string }](h.t, text) {
 		if target.Type == "page" {
-			conn, err := devtools.DialSocket(h.Context(), target.WebSocketDebuggerURL)
+			conn, err := devtools.Dial(h.Context(), target.WebSocketDebuggerURL)
 			if err != nil {
 				return err
 			}

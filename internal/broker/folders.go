@@ -8,20 +8,29 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
+	"github.com/offstage-dev/offstage/internal/home"
 	"github.com/offstage-dev/offstage/internal/lease"
 )
 
 // keptLogs is how many ended leases' logs are kept.
 const keptLogs = 100
 
+var turns = make(chan struct{}, 4)
+
+// inTurn is for quick changes to the folder that holds all the others. The kernel
+// makes them one at a time, and each that waited there would take up a thread.
+func inTurn(change func() error) error {
+	turns <- struct{}{}
+	defer func() { <-turns }()
+	return change()
+}
+
 // folders are leases' places on disk: a folder that goes with each, and a log that stays a while.
 type folders struct{ root string }
 
 func (f folders) of(id lease.ID) string { return filepath.Join(f.root, "leases", fmt.Sprint(id)) }
-
-// files is the holder's part of a lease's folder. What is beside it is for offstage's own use.
-func (f folders) files(id lease.ID) string { return filepath.Join(f.of(id), "files") }
 
 func (f folders) log(id lease.ID) string {
 	return filepath.Join(f.root, "logs", fmt.Sprint(id, ".log"))
@@ -41,7 +50,7 @@ func (f folders) numbered(dir, suffix string) (ids []lease.ID) {
 }
 
 func (f folders) make(l lease.Record) error {
-	if err := os.MkdirAll(f.files(l.ID), 0o700); err != nil {
+	if err := inTurn(func() error { return os.MkdirAll(f.of(l.ID), 0o700) }); err != nil {
 		return fmt.Errorf("cannot make the lease's folder: %w", err)
 	}
 	if !l.Log {
@@ -56,7 +65,10 @@ func (f folders) make(l lease.Record) error {
 }
 
 func (f folders) remove(id lease.ID) error {
-	if os.RemoveAll(f.of(id)) == nil {
+	if err := inTurn(func() error { return os.RemoveAll(home.Annex(f.of(id))) }); err != nil {
+		return err
+	}
+	if inTurn(func() error { return syscall.Rmdir(f.of(id)) }) == nil || os.RemoveAll(f.of(id)) == nil { // most are empty
 		return nil
 	}
 	// Some tools make their folders read-only, as Go does its module cache.

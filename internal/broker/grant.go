@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/offstage-dev/offstage/internal/browser"
 	"github.com/offstage-dev/offstage/internal/lease"
 	"github.com/offstage-dev/offstage/protocol"
 )
@@ -22,11 +23,11 @@ type Gateway interface {
 
 // Way is what a Gateway needs to know of a lease.
 type Way struct {
-	Lease    lease.ID
-	Secret   string
-	Surface  string
-	Endpoint string
-	// Port is the one that a restored lease had. Any other gets the next after LastPort.
+	Lease   lease.ID
+	Secret  string
+	Surface string
+	browser.Handle
+	// Port is the one that a restored lease had. The first of any others gets the next after LastPort.
 	Port, LastPort int
 	// Visit, if there is one, is to be told of each client as it comes and leaves. It may block.
 	Visit func() (leave func())
@@ -36,7 +37,7 @@ func (b *Broker) openLease(e lease.Open) {
 	l, opened := e.Lease, lease.Opened{Lease: e.Lease.ID}
 	if surface, ok := b.machine.Surface(l.Surface); ok && l.Revoked == "" {
 		opened.CDPPort, opened.Err = b.opts.Gateway.Open(Way{
-			Lease: l.ID, Secret: l.Secret, Surface: string(l.Surface), Endpoint: toSurface(surface).Endpoint, Port: l.CDPPort, LastPort: e.LastCDPPort,
+			Lease: l.ID, Secret: l.Secret, Surface: string(l.Surface), Handle: toSurface(surface).Handle, Port: l.CDPPort, LastPort: e.LastCDPPort,
 			Visit: b.visitor(l),
 		})
 	}
@@ -79,7 +80,7 @@ func (b *Broker) grant(l *lease.Record, err error) (protocol.Grant, error) {
 			"OFFSTAGE_LEASE":       fmt.Sprint(l.ID),
 			"OFFSTAGE_SLOT":        strconv.Itoa(l.Slot),
 			"OFFSTAGE_DESKTOP":     l.Desktop,
-			"OFFSTAGE_DIR":         b.folders.files(l.ID),
+			"OFFSTAGE_DIR":         b.folders.of(l.ID),
 			"OFFSTAGE_LEASE_PORTS": strings.Trim(fmt.Sprint(l.Ports), "[]"),
 		},
 	}

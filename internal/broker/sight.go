@@ -75,7 +75,7 @@ func (s *Sight) find() error {
 		}
 	case at.Surface != "":
 		surface, _ := m.Surface(at.Surface)
-		if s.Endpoint = toSurface(surface).Endpoint; surface.State != protocol.SurfaceReady {
+		if s.Endpoint = toSurface(surface).Address(); surface.State != protocol.SurfaceReady {
 			return protocol.Errorf(protocol.NoLease, "there is no idle browser %.40q", at.Surface)
 		}
 		s.Spare = surface.Profile == "" && !s.b.opts.Rules.Fixed
@@ -85,7 +85,7 @@ func (s *Sight) find() error {
 			return err
 		}
 		if surface, ok := m.Surface(l.Surface); ok && !at.Desktop {
-			s.Endpoint = toSurface(surface).Endpoint
+			s.Endpoint = toSurface(surface).Address()
 		} else if s.desktop = l.Desktop; s.desktop == "" && ok {
 			return protocol.Errorf(protocol.BadRequest, "lease %d has no desktop, only a browser", l.ID)
 		} else if s.desktop == "" {

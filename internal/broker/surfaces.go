@@ -67,6 +67,9 @@ func (b *Broker) startSurface(r lease.SurfaceRecord) {
 			l.handle, err = b.allocator.Start(ctx, toSurface(r))
 			b.opts.Meter.Started("browser", time.Since(began), err)
 		}
+		if err == nil {
+			l.handle.Socket, err = devtools.SocketURL(ctx, l.handle.Address())
+		}
 		close(l.done)
 		if b.ctx.Err() == nil {
 			b.do(func() {
@@ -117,7 +120,7 @@ func (b *Broker) tend(r lease.SurfaceRecord, chore func(*devtools.Conn, context.
 		}
 		for range 2 {
 			ctx, cancel := context.WithTimeout(b.ctx, tendPatience)
-			err = devtools.With(ctx, toSurface(r).Endpoint, chore)
+			err = devtools.With(ctx, toSurface(r).Address(), chore)
 			if cancel(); err == nil {
 				break
 			}

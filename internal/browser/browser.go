@@ -2,6 +2,7 @@
 package browser
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -27,10 +28,14 @@ type Handle struct {
 	// Endpoint is the URL under which the browser answers /json/version.
 	Endpoint string `json:"endpoint"`
 	// Socket is the URL of the browser's own WebSocket, which no later browser at Endpoint will have.
+	// The broker finds it out, if Start has not.
 	Socket string `json:"socket,omitempty"`
 	// Ref is for the allocator's own use.
 	Ref string `json:"ref,omitempty"`
 }
+
+// Address is what to dial for this very browser. After a reboot its Endpoint may be a stranger's.
+func (h Handle) Address() string { return cmp.Or(h.Socket, h.Endpoint) }
 
 // Allocator starts, lists and stops browsers. It holds no lease rules, and is
 // called from many goroutines, though never to start and stop one surface at once.

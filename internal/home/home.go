@@ -68,6 +68,9 @@ func userFolders() (folders, error) {
 // Resume is the file with a broker's settings. It stays unless that broker is stopped for good.
 func (p Paths) Resume() string { return filepath.Join(p.Runtime, "settings.json") }
 
+// Annex is where offstage may keep files of its own about a lease, given the lease's folder. It goes with that.
+func Annex(leaseDir string) string { return leaseDir + ".annex" }
+
 // Make creates the folders that a broker needs, for this user alone.
 func (p Paths) Make() error {
 	for _, dir := range []string{p.Runtime, p.State} {

@@ -20,6 +20,7 @@ type lease struct {
 	nextPort        int
 	probing         bool
 	opening, opened bool
+	turn            uint64 // among those that have begun to open
 
 	// Once it is granted.
 	live     bool

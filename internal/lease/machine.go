@@ -79,6 +79,8 @@ type Machine struct {
 	ports       map[int]bool
 	spareSpec   *Spec // what the last desktop was asked to be; nil while there is no demand
 	lastCDPPort int
+	// Leases are given those ports in turn, but need not report them in turn.
+	turns, lastTurn uint64
 
 	pool       pool
 	profiles   map[string]*profile

@@ -37,7 +37,8 @@ func (m *Machine) advance(l *lease) {
 	switch {
 	case !desktopReady, l.probing, l.surface != nil && !l.surface.usable():
 	case !l.opening:
-		l.opening = true
+		m.turns++
+		l.opening, l.turn = true, m.turns
 		m.emit(Open{Lease: l.Record, LastCDPPort: m.lastCDPPort})
 	case l.opened:
 		m.grant(l)
@@ -53,8 +54,8 @@ func (e Opened) apply(m *Machine) {
 	case e.Err != nil:
 		m.refuse(l.asker, protocol.Errorf(protocol.Unavailable, "%v", e.Err))
 	case !l.live:
-		if l.opened, l.CDPPort = true, e.CDPPort; e.CDPPort != 0 {
-			m.lastCDPPort = e.CDPPort
+		if l.opened, l.CDPPort = true, e.CDPPort; e.CDPPort != 0 && l.turn > m.lastTurn {
+			m.lastCDPPort, m.lastTurn = e.CDPPort, l.turn
 			m.write(SetCounter{Name: counterCDPPort, Value: int64(e.CDPPort)})
 		}
 		m.advance(l)

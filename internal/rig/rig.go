@@ -17,6 +17,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -139,12 +140,15 @@ func (r *Rig) close() {
 		r.t.Errorf("a program reported a data race:\n%s", r.Read(report))
 	}
 	if r.t.Failed() {
-		r.t.Logf("the broker's log:\n%s", tail(r.Log()))
+		r.t.Logf("the broker's log:\n%s", tail(comingsAndGoings.ReplaceAllString(r.Log(), "")))
 	}
 	if err := removeAll(r.root); err != nil {
 		r.t.Errorf("cannot remove the rig's folder: %v", err)
 	}
 }
+
+// comingsAndGoings would crowd the rest of a log out, since a waiting test connects over and over.
+var comingsAndGoings = regexp.MustCompile(`(?m)^.*\] connection \d+ .*\n`)
 
 // tail shortens text to what is worth showing of a failure.
 func tail(text string) string {

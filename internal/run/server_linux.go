@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/offstage-dev/offstage/internal/desktop/xvfb"
+	"github.com/offstage-dev/offstage/internal/home"
 	"github.com/offstage-dev/offstage/internal/proc"
 )
 
@@ -75,7 +76,10 @@ func (s *ownServer) start(env map[string]string) (err error) {
 	if s.log, err = OpenLog(s.LogFile); err != nil {
 		return err
 	}
-	dir := filepath.Dir(env["OFFSTAGE_DIR"])
+	dir := home.Annex(env["OFFSTAGE_DIR"])
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
 	s.running, err = xvfb.Start(s.tree, xvfb.Options{
 		Program: s.Program, Auth: filepath.Join(dir, "server.auth"), First: s.Number, Exact: s.Exact, Args: s.Args, Log: s.log,
 	})

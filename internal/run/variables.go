@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/offstage-dev/offstage/internal/home"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -22,7 +23,7 @@ type choices struct {
 // variables returns what to set for the command.
 func variables(o Options, grant protocol.Grant) (map[string]string, error) {
 	c := choices{PortNames: o.PortNames, HostBus: o.HostBus}
-	file := filepath.Join(filepath.Dir(grant.Env["OFFSTAGE_DIR"]), "run.json")
+	file := filepath.Join(home.Annex(grant.Env["OFFSTAGE_DIR"]), "run.json")
 	if o.Lease != 0 {
 		text, err := os.ReadFile(file)
 		if err == nil {
@@ -33,7 +34,7 @@ func variables(o Options, grant protocol.Grant) (map[string]string, error) {
 		}
 	} else if len(c.PortNames) > 0 || c.HostBus {
 		text, _ := json.Marshal(c)
-		if err := os.WriteFile(file, text, 0o600); err != nil {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, text, 0o600)); err != nil {
 			return nil, fmt.Errorf("cannot record the lease's variables: %w", err)
 		}
 	}

@@ -9,15 +9,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"time"
 
 	"github.com/pressly/goose/v3"
 
 	"github.com/offstage-dev/offstage/internal/lease"
 )
-
-// keptStops bounds the history of stops.
-const keptStops = 1000
 
 //go:embed migrations/*.sql
 var migrations embed.FS
@@ -98,54 +94,4 @@ func (s *Store) each(ctx context.Context, query string, scan func(*sql.Rows) err
 		}
 	}
 	return rows.Err()
-}
-
-// Commit stores all of the writes, or none.
-func (s *Store) Commit(ctx context.Context, writes []lease.Write) error {
-	tx, err := s.db.BeginTx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	for _, write := range writes {
-		if err := apply(ctx, tx, write); err != nil {
-			_ = tx.Rollback()
-			return err
-		}
-	}
-	return tx.Commit()
-}
-
-func apply(ctx context.Context, tx *sql.Tx, write lease.Write) (err error) {
-	exec := func(query string, args ...any) {
-		if err == nil {
-			_, err = tx.ExecContext(ctx, query, args...)
-		}
-	}
-	put := func(table string, id, record any) {
-		var text []byte
-		text, err = json.Marshal(record)
-		exec(`INSERT INTO `+table+` (id, record) VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET record = excluded.record`, id, string(text))
-	}
-	switch w := write.(type) {
-	case lease.PutLease:
-		put("leases", int64(w.Lease.ID), w.Lease)
-	case lease.DropLease:
-		exec(`DELETE FROM leases WHERE id = $1`, int64(w.Lease))
-	case lease.PutSurface:
-		put("surfaces", string(w.Surface.ID), w.Surface)
-	case lease.DropSurface:
-		exec(`DELETE FROM surfaces WHERE id = $1`, string(w.Surface.ID))
-		exec(`INSERT INTO stops (number, surface, reason, stopped_at) VALUES ((SELECT coalesce(max(number), 0) + 1 FROM stops), $1, $2, $3)`,
-			string(w.Surface.ID), w.Surface.Reason, w.At.UTC().Format(time.RFC3339Nano))
-		exec(`DELETE FROM stops WHERE number <= (SELECT max(number) FROM stops) - $1`, keptStops)
-	case lease.Bar:
-		exec(`INSERT INTO bars (number, name) VALUES ($1, $2) ON CONFLICT (number) DO UPDATE SET name = excluded.name`, w.Number, w.Name)
-	case lease.DropBar:
-		exec(`DELETE FROM bars WHERE number = $1`, w.Number)
-	case lease.SetCounter:
-		exec(`INSERT INTO counters (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = excluded.value`, w.Name, w.Value)
-	default:
-		panic(fmt.Sprintf("bug: the store does not know %T", write))
-	}
-	return err
 }

@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/coder/websocket"
 )
@@ -20,8 +21,11 @@ const MaxMessage = 256 << 20
 // direct reaches browsers without the user's HTTP proxy, and keeps no connection to one that may go.
 var direct = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 
-// SocketURL asks the browser at an endpoint where its own WebSocket is.
+// SocketURL asks the browser at an endpoint where its own WebSocket is. Given that already, it asks nobody.
 func SocketURL(ctx context.Context, endpoint string) (string, error) {
+	if strings.HasPrefix(endpoint, "ws") {
+		return endpoint, nil
+	}
 	address, err := url.JoinPath(endpoint, "json/version")
 	if err != nil {
 		return "", err
@@ -50,17 +54,12 @@ func Unreachable(err error) error {
 	return fmt.Errorf("the browser cannot be reached: %w", err)
 }
 
-// Dial connects to the browser at an endpoint.
+// Dial connects to the browser at an endpoint, or at the URL of its WebSocket.
 func Dial(ctx context.Context, endpoint string) (*Conn, error) {
 	address, err := SocketURL(ctx, endpoint)
 	if err != nil {
 		return nil, err
 	}
-	return DialSocket(ctx, address)
-}
-
-// DialSocket connects to the address that SocketURL gave, and so to that same browser or to none.
-func DialSocket(ctx context.Context, address string) (*Conn, error) {
 	ws, _, err := websocket.Dial(ctx, address, &websocket.DialOptions{HTTPClient: direct}) //nolint:bodyclose // the library's to close
 	if err != nil {
 		return nil, Unreachable(err)

@@ -120,7 +120,7 @@ func (a *Allocator) Stop(ctx context.Context, s browser.Surface) error {
 func quit(ctx context.Context, socket string) {
 	ctx, cancel := context.WithTimeout(ctx, quitPatience)
 	defer cancel()
-	if conn, err := devtools.DialSocket(ctx, socket); err == nil {
+	if conn, err := devtools.Dial(ctx, socket); err == nil {
 		_ = conn.Quit(ctx)
 		conn.Close()
 	}

@@ -48,7 +48,7 @@ func (set *Set) Add(ctx context.Context, s browser.Surface) (_ browser.Handle, e
 	if s.Socket, err = devtools.SocketURL(ctx, s.Endpoint); err != nil {
 		return browser.Handle{}, err
 	}
-	conn, err := devtools.DialSocket(ctx, s.Socket)
+	conn, err := devtools.Dial(ctx, s.Socket)
 	if err != nil {
 		return browser.Handle{}, err
 	}
@@ -91,7 +91,7 @@ func (set *Set) watch(ctx context.Context, socket string, conn *devtools.Conn) (
 		// Looked at before and after, since the way may clear or close during the try.
 		try, cancel := context.WithTimeout(ctx, dialPatience)
 		sure := set.inSight(try)
-		conn, err = devtools.DialSocket(try, socket)
+		conn, err = devtools.Dial(try, socket)
 		dead := err != nil && sure && try.Err() == nil && set.inSight(try)
 		if cancel(); dead {
 			return err

@@ -34,7 +34,7 @@ type allocator struct{ surfaces sync.Map }
 
 func (a *allocator) Start(_ context.Context, s browser.Surface) (browser.Handle, error) {
 	a.surfaces.Store(s.ID, s)
-	return browser.Handle{}, nil
+	return browser.Handle{Socket: "ws://"}, nil
 }
 
 func (a *allocator) Stop(_ context.Context, s browser.Surface) error {

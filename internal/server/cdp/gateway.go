@@ -2,6 +2,7 @@
 package cdp
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -24,6 +25,8 @@ const Prefix = "/cdp/"
 type Gateway struct {
 	base  *url.URL // the broker's own
 	ports httpd.Ports
+	// lastPort belongs to the loop. It is ahead of the machine's while leases are opening.
+	lastPort int
 
 	mu       sync.Mutex
 	byLease  map[lease.ID]*route
@@ -42,10 +45,12 @@ func (g *Gateway) Open(way broker.Way) (port int, err error) {
 	if way.Port != 0 {
 		listener, err = httpd.ListenLoopback(way.Port)
 	} else {
-		listener, err = g.ports.ListenAfter(way.LastPort)
+		listener, err = g.ports.ListenAfter(cmp.Or(g.lastPort, way.LastPort))
 	}
 	if err == nil {
-		port = listener.Addr().(*net.TCPAddr).Port
+		if port = listener.Addr().(*net.TCPAddr).Port; way.Port == 0 {
+			g.lastPort = port
+		}
 		r.listener, r.server = listener, httpd.NewServer(r.own())
 		go func() { _ = r.server.Serve(httpd.Limit(listener)) }()
 	} else {
@@ -138,7 +143,7 @@ func (g *Gateway) route(id lease.ID) *route {
 // a context that ends with the lease. It says whether the lease has a browser.
 func (g *Gateway) Reach(id lease.ID) (endpoint string, lifetime context.Context, ok bool) {
 	if r := g.route(id); r != nil {
-		return r.Endpoint, r.lifetime, true
+		return r.Address(), r.lifetime, true
 	}
 	return "", nil, false
 }

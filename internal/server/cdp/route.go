@@ -159,12 +159,10 @@ func pointAt(base string, listing []byte) []byte {
 }
 
 // dialBrowser opens the WebSocket that a client asked for by path.
-func (r *route) dialBrowser(ctx context.Context, path string) (ws *websocket.Conn, err error) {
+func (r *route) dialBrowser(ctx context.Context, path string) (*websocket.Conn, error) {
 	address := strings.TrimSuffix(r.Endpoint, "/") + (&url.URL{Path: path}).EscapedPath()
 	if path == browserPath+r.Surface || path == "/" {
-		if address, err = devtools.SocketURL(ctx, r.Endpoint); err != nil {
-			return nil, protocol.Errorf(protocol.StartFailed, "%v", err)
-		}
+		address = r.Socket
 	}
 	ws, response, err := websocket.Dial(ctx, address, &websocket.DialOptions{HTTPClient: r.upstream}) //nolint:bodyclose // the library's to close
 	if err != nil && response != nil {

@@ -1,6 +1,7 @@
 package httpd
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -42,7 +43,9 @@ func (p Ports) has(number int) bool { return p.overlaps(Ports{number, number}) }
 
 // ListenLoopback listens on one port of 127.0.0.1.
 func ListenLoopback(number int) (net.Listener, error) {
-	return net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(number)))
+	var plain net.ListenConfig
+	plain.SetMultipathTCP(false) // it makes each socket twice over
+	return plain.Listen(context.Background(), "tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(number)))
 }
 
 // ListenAfter listens on the next free port after last. With no last it begins
