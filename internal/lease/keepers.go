@@ -78,6 +78,9 @@ func (m *Machine) live(id ID) (*lease, *protocol.Error) {
 		}
 		reason = l.Revoked
 	}
+	if m.outage != nil && reason != ReasonOutage { // it may be a successor's, or its end may never be stored
+		return nil, m.outage
+	}
 	if reason != "" {
 		return nil, protocol.Errorf(protocol.NoLease, "lease %d has ended: %s", id, reason)
 	}
