@@ -6,13 +6,13 @@ WINDOWLESS = $(if $(filter windows,$(or $(GOOS),$(shell go env GOOS))),-ldflags 
 SYSTEMS := linux windows darwin
 
 # What `make test` runs, in this order. A new suite is a target, and a word here.
-SUITES := test-go test-limits test-node test-wine test-node-windows test-docker
+SUITES := test-go test-limits test-node test-wine test-node-windows test-docker test-kubernetes
 
 # Narrow a run: make quick PKG=./e2e RUN=Scrub, or make bench RUN=idle.
 PKG ?= ./...
 RUN ?=
 
-.PHONY: build dist demo deps test test-go test-limits test-node test-node-windows test-wine test-docker soak quick lint bench clean help
+.PHONY: build dist demo deps test test-go test-limits test-node test-node-windows test-wine test-docker test-kubernetes soak quick lint bench clean help
 .NOTPARALLEL:
 
 build: ## build offstage and offstaged into bin/
@@ -42,6 +42,10 @@ test-go: ## the Go tests, with the race detector
 test-docker: ## the docker allocator, on a real engine in a throwaway lab (needs root)
 	@go mod download
 	scripts/lab.sh docker go test -race -count 1 -tags lab -run '$(or $(RUN),Docker)' ./e2e/allocators
+
+test-kubernetes: node_modules/.package-lock.json ## the kubernetes allocator and deploy/, on a real cluster in a throwaway lab (needs root)
+	@go mod download
+	scripts/lab.sh kubernetes go test -race -count 1 -timeout 20m -parallel 3 -tags lab -run '$(or $(RUN),Kubernetes)' ./e2e/allocators
 
 test-node: build node_modules/.package-lock.json ## the Node client's tests
 	PATH="$$PWD/bin:$$PATH" node --test --test-concurrency=1 clients/node/test/*.test.js

@@ -8,19 +8,21 @@ import (
 
 // The values of --allocator.
 const (
-	Local  = "local"
-	Host   = "host"
-	Static = "static"
-	Docker = "docker"
+	Local      = "local"
+	Docker     = "docker"
+	Kubernetes = "kubernetes"
+	Host       = "host"
+	Static     = "static"
 )
 
-var allocatorNames = []string{Local, Docker, Host, Static}
+var allocatorNames = []string{Local, Docker, Kubernetes, Host, Static}
 
 // Allocators are the settings that say where browsers come from.
 type Allocators struct {
 	Allocator string
 	Endpoints
-	Docker DockerSettings
+	Docker     DockerSettings
+	Kubernetes KubernetesSettings
 }
 
 // allocatorSettings are the rows of Allocators. Each allocator's are named after it.
@@ -30,8 +32,11 @@ var allocatorSettings = []setting{
 			if s.Allocator = v; !slices.Contains(allocatorNames, v) {
 				return fmt.Errorf("it must be one of %s", strings.Join(allocatorNames, ", "))
 			}
+			s.Rules.BrowsersOnly = v == Kubernetes
 			return nil
 		}},
 }
 
-func init() { settings = slices.Concat(settings, allocatorSettings, dockerSettings) }
+func init() {
+	settings = slices.Concat(settings, allocatorSettings, dockerSettings, kubernetesSettings)
+}

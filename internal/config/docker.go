@@ -59,7 +59,11 @@ func (s Settings) DockerOwner() string {
 	if s.Docker.Owner != "" {
 		return s.Docker.Owner
 	}
-	sum := sha256.Sum256([]byte(s.Paths.State))
+	return ownerFrom(s.Paths.State)
+}
+
+func ownerFrom(place string) string {
+	sum := sha256.Sum256([]byte(place))
 	return fmt.Sprintf("offstage-%x", sum[:6])
 }
 

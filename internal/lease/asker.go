@@ -55,6 +55,8 @@ func (e Acquire) apply(m *Machine) {
 	case m.stopping:
 		err = ErrStopping
 	case err != nil:
+	case m.cfg.BrowsersOnly && n.slot:
+		err = protocol.Errorf(protocol.Unsupported, "the kubernetes allocator lends browsers only: slots, desktops and ports belong to one machine")
 	case m.outage != nil:
 		err = m.outage
 	case m.bars.keys[e.Key]:

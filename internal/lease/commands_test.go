@@ -117,6 +117,7 @@ func restart(w *world, a args) {
 	option(a, "idle-ttl", &w.cfg.IdleTTL)
 	option(a, "sweep", &w.cfg.SweepInterval)
 	option(a, "fixed", &w.cfg.Fixed)
+	option(a, "browsers-only", &w.cfg.BrowsersOnly)
 	var down time.Duration
 	option(a, "down", &down)
 	w.now = w.now.Add(down)

@@ -177,6 +177,8 @@ func (m *Machine) dropTTL(l *lease, reason string) {
 func (e Hold) apply(m *Machine) {
 	switch l := m.findOwn(e.Lease, e.Conn, e.Ticket); {
 	case l == nil:
+	case m.cfg.BrowsersOnly:
+		m.answer(protocol.Errorf(protocol.Unsupported, "with the kubernetes allocator no process can hold a lease; take it over HTTP, as offstage run --url does"), e.Ticket)
 	case e.Gone:
 		m.answer(protocol.Errorf(protocol.NoProcess, "process %d has ended, or cannot be opened", e.Holder.PID), e.Ticket)
 	case len(l.Holds) >= MaxHolds:

@@ -44,6 +44,8 @@ type Config struct {
 	// them. StopSurface comes only when it has failed, or at an operator's word,
 	// and must let go of it and leave it running.
 	Fixed bool
+	// BrowsersOnly refuses slots and holds, which a successor on another machine could not take over.
+	BrowsersOnly bool
 }
 
 // Output is the work that one step leaves to its caller.

@@ -17,8 +17,11 @@ type Link struct {
 }
 
 // Link opens one on a loopback port.
-func (s *Server) Link() (*Link, error) {
-	listener, err := net.Listen("tcp4", "127.0.0.1:0")
+func (s *Server) Link() (*Link, error) { return s.LinkAt("127.0.0.1") }
+
+// LinkAt opens one at an address of a lab's, where its Pods can reach it.
+func (s *Server) LinkAt(ip string) (*Link, error) {
+	listener, err := net.Listen("tcp4", ip+":0")
 	if err != nil {
 		return nil, err
 	}

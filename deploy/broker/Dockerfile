@@ -1,0 +1,11 @@
+# The broker's image, from the programs in bin/:
+#
+#   GOOS=linux make build && docker build -t offstage -f deploy/broker/Dockerfile bin
+FROM scratch
+COPY offstage offstaged /bin/
+
+# By number, so that Kubernetes can see that it is not root.
+USER 1000:1000
+ENV OFFSTAGE_HOME=/run/offstage/home
+EXPOSE 7400
+ENTRYPOINT ["/bin/offstaged", "--serve"]

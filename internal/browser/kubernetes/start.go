@@ -1,0 +1,117 @@
+package kubernetes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/offstage-dev/offstage/internal/browser"
+	"github.com/offstage-dev/offstage/internal/browser/image"
+)
+
+// quotaPatience is how long a quota may go on counting what has just been deleted.
+const quotaPatience = 3 * time.Second
+
+// Start makes a Pod, and returns once its browser answers.
+func (a *Allocator) Start(ctx context.Context, s browser.Surface) (browser.Handle, error) {
+	ctx, cancel := image.InTime(ctx, a.opts.StartTimeout)
+	defer cancel()
+	if err := a.prepare(ctx, s); err != nil {
+		a.unmade.Add(s)
+		return s.Handle, err
+	}
+	made, err := a.createPod(ctx, s)
+	if apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || utilnet.IsConnectionRefused(err) {
+		a.unmade.Add(s)
+	}
+	if err != nil {
+		return s.Handle, err
+	}
+	if s.Handle, err = a.awaitBrowser(ctx, made); err != nil {
+		return s.Handle, fmt.Errorf("the browser did not start: %w", err)
+	}
+	a.watch(s)
+	return s.Handle, nil
+}
+
+func (a *Allocator) prepare(ctx context.Context, s browser.Surface) error {
+	switch {
+	case s.CopyOf != "":
+		return image.ErrNoCopy
+	case s.Profile != "":
+		return a.openProfile(ctx, s.Profile)
+	}
+	return nil
+}
+
+func (a *Allocator) createPod(ctx context.Context, s browser.Surface) (*pod, error) {
+	for {
+		made, err := create(ctx, a.pods, a.template.podFor(s, a.opts))
+		if err == nil {
+			return toPod(made), nil
+		} else if !apierrors.IsAlreadyExists(err) {
+			return nil, failed("create the Pod", err)
+		}
+		switch p, err := a.findPod(ctx, s); {
+		case err != nil:
+			return nil, err
+		case p == nil:
+		case p.Labels[image.OwnerLabel] != a.opts.Owner:
+			return nil, fmt.Errorf("the Pod %s is not this broker's: it lacks the label %s", p.Name, a.ours())
+		default:
+			if err := a.outlast(ctx, p, s); err != nil {
+				return nil, err
+			}
+		}
+	}
+}
+
+// outlast waits for a Pod that has the name of a surface's to go. One that was
+// made for another surface is left to the sweep: it may be a successor's, and
+// only the broker knows whether it still has the store.
+func (a *Allocator) outlast(ctx context.Context, p *pod, s browser.Surface) error {
+	if a.isFor(p, s) { // from before the store was lost
+		return a.remove(ctx, p)
+	}
+	return a.awaitGone(ctx, p)
+}
+
+func create(ctx context.Context, kind dynamic.ResourceInterface, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	creating, cancel := image.Lingering(ctx)
+	defer cancel()
+	for began := time.Now(); ctx.Err() == nil; {
+		// Strictly, or a slip in the template would go unnoticed.
+		made, err := kind.Create(creating, object, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
+		overQuota := apierrors.IsConflict(err) || apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota")
+		if !overQuota || time.Since(began) > quotaPatience || !image.Pause(ctx, quotaPatience/10) {
+			return made, err
+		}
+	}
+	return nil, context.Cause(ctx)
+}
+
+func (a *Allocator) awaitBrowser(ctx context.Context, made *pod) (browser.Handle, error) {
+	p, err := a.seen.await(ctx, made.UID, func(p *pod) bool { return p.ready() || p.doomed() != nil })
+	switch {
+	case p != nil && errors.Is(err, image.ErrLate):
+		return browser.Handle{}, fmt.Errorf("%w: %w", err, p.delay())
+	case err != nil:
+		return browser.Handle{}, err
+	case p.doomed() != nil:
+		return browser.Handle{}, p.doomed()
+	}
+	// A readiness probe would say the same, but up to a second later.
+	s := p.surface()
+	alive, ended := context.WithCancelCause(ctx)
+	defer ended(nil)
+	go func() { ended(a.seen.awaitEnd(alive, s)) }()
+	return s.Handle, image.AwaitBrowser(alive, s.Endpoint)
+}
