@@ -34,7 +34,7 @@ export function partsOf(card) {
     parts.push(["browser", [whose, card.surface, card.headless && "headless", card.lease && card.retained && "retained"].filter(Boolean).join(" · ")]);
   }
   if (card.desktop) parts.push(["desktop", [card.desktop, card.display].filter(Boolean).join(" · ")]);
-  const numbers = [!card.desktop && card.slot && `slot ${card.slot}`, card.ports && `port ${card.ports.join(", ")}`].filter(Boolean);
+  const numbers = [!card.desktop && card.slot && `slot ${card.slot}`, card.ports && `${card.ports.length > 1 ? "ports" : "port"} ${card.ports.join(", ")}`].filter(Boolean);
   if (numbers.length > 0) parts.push(["plug", numbers.join(" · ")]);
   return parts;
 }
@@ -44,7 +44,7 @@ function outlookOf(card) {
   if (card.lease) return [icon("holder"), h("span", { title: card.holder }, card.holder, !!card.expires && h("span", {}, ", ", timer("until", card.expires), " left"))];
   if (card.state === "dirty") return [h("span", {}, card.windows === 1 ? "1 window remains" : `${card.windows ?? 0} windows remain`)];
   if (card.idleStop) return [h("span", {}, "Stops in ", timer("until", card.idleStop))];
-  return [h("span", {}, card.retained ? "Never stopped for idleness" : "")];
+  return [h("span", {}, card.retained ? "Kept running" : "")];
 }
 
 /**

@@ -18,7 +18,7 @@ function meter(name, usage, aside) {
   const count = Math.min(usage.limit, marks);
   const leased = Math.ceil((usage.leased * count) / usage.limit), taken = Math.ceil(((usage.leased + usage.aside) * count) / usage.limit);
   return h("div", { className: "meter", title: `${usage.leased} leased, ${usage.aside} ${aside}` },
-    h("p", {}, `${name} `, h("b", {}, String(usage.leased + usage.aside)), ` of ${usage.limit}`),
+    h("p", {}, `${name} `, h("b", {}, String(usage.leased + usage.aside)), ` of ${usage.limit}`, aside === "dirty" && usage.aside > 0 && `, ${usage.aside} dirty`),
     h("div", {}, ...Array.from({ length: count }, (_, i) => h("i", { className: i < leased ? "leased" : i < taken ? aside : "" }))));
 }
 
