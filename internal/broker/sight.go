@@ -6,6 +6,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/offstage-dev/offstage/internal/browser"
 	"github.com/offstage-dev/offstage/internal/browser/devtools"
 	"github.com/offstage-dev/offstage/internal/lease"
 	"github.com/offstage-dev/offstage/protocol"
@@ -25,8 +26,8 @@ type Subject struct {
 
 // Sight is a look at a subject. It keeps nothing alive: the machine never hears of it.
 type Sight struct {
-	// Endpoint is the browser's, or "" for a desktop.
-	Endpoint string
+	// Handle is the browser's. For a desktop it has no Endpoint.
+	browser.Handle
 	// Spare says that it is a throwaway that nobody has had yet.
 	Spare bool
 
@@ -75,7 +76,7 @@ func (s *Sight) find() error {
 		}
 	case at.Surface != "":
 		surface, _ := m.Surface(at.Surface)
-		if s.Endpoint = toSurface(surface).Address(); surface.State != protocol.SurfaceReady {
+		if s.Handle = toSurface(surface).Handle; surface.State != protocol.SurfaceReady {
 			return protocol.Errorf(protocol.NoLease, "there is no idle browser %.40q", at.Surface)
 		}
 		s.Spare = surface.Profile == "" && !s.b.opts.Rules.Fixed
@@ -85,7 +86,7 @@ func (s *Sight) find() error {
 			return err
 		}
 		if surface, ok := m.Surface(l.Surface); ok && !at.Desktop {
-			s.Endpoint = toSurface(surface).Address()
+			s.Handle = toSurface(surface).Handle
 		} else if s.desktop = l.Desktop; s.desktop == "" && ok {
 			return protocol.Errorf(protocol.BadRequest, "lease %d has no desktop, only a browser", l.ID)
 		} else if s.desktop == "" {
@@ -123,7 +124,7 @@ func (b *Broker) Picture(ctx context.Context, of Subject, width int) (picture []
 	}
 	defer s.Close()
 	if s.Endpoint != "" {
-		picture, err = devtools.Picture(ctx, s.Endpoint, width)
+		picture, err = devtools.Picture(ctx, s.Endpoint, s.Address(), width)
 	} else if picture, err = b.desktops.Picture(ctx, s.desktop, width); err != nil && !errors.Is(err, ctx.Err()) {
 		err = protocol.Errorf(protocol.Desktop, "cannot take a picture of desktop %s: %v", s.desktop, err)
 	}

@@ -82,10 +82,11 @@ func (c *Conn) Post(ctx context.Context, session, method string, params Params) 
 }
 
 // Picture returns a browser's front tab: as a PNG, or given a width, as a JPEG of about that.
+// The endpoint only names the tab. The picture comes by the socket, which cannot be a stranger's.
 //
 // A capture is always up to date, but needs the page's help, which a hung one
 // does not give. A screencast needs none, but has no frames of a hidden tab.
-func Picture(ctx context.Context, endpoint string, width int) (picture []byte, err error) {
+func Picture(ctx context.Context, endpoint, socket string, width int) (picture []byte, err error) {
 	tabs, err := RecentTabs(ctx, endpoint)
 	if err != nil {
 		return nil, err
@@ -101,7 +102,7 @@ func Picture(ctx context.Context, endpoint string, width int) (picture []byte, e
 		patience time.Duration
 	}{{first, firstPatience}, {second, 2 * firstPatience}, {first, time.Minute}} {
 		trying, cancel := context.WithTimeout(ctx, way.patience)
-		err = With(trying, endpoint, func(c *Conn, ctx context.Context) error {
+		err = With(trying, socket, func(c *Conn, ctx context.Context) error {
 			session, err := c.Attach(ctx, tabs[0].ID)
 			if err == nil {
 				picture, err = way.take(c, ctx, session, format)

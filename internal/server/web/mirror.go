@@ -82,7 +82,7 @@ type mirror struct {
 func showBrowser(ctx context.Context, page socket, sight *broker.Sight) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	browser, err := devtools.Dial(ctx, sight.Endpoint)
+	browser, err := devtools.Dial(ctx, sight.Address())
 	if err != nil {
 		return err
 	}
