@@ -46,6 +46,9 @@ func TestKubernetesFromApplyToPlaywright(t *testing.T) {
 	script := filepath.Join(rig.Root(), "e2e", "allocators", "testdata", "playwright.mjs")
 	rig.Equal(t, "the page's title", w.Must(rig.Need(t, "node"), script, "ws://127.0.0.1:"+port+"/v1/cdp?token="+token, servePage(t)), "from the node")
 
+	w.Setenv("OFFSTAGE_TOKEN", token)
+	rig.Match(t, w.Must("offstage", "run", "--url", broker.url, "--profile", "work", "--headless", "--", "fixture", "env", "OFFSTAGE_CDP_URL"), "^"+broker.url)
+
 	grant := broker.take(t, "work")
 	w.logIn(grant.Browser, "ada")
 	tunnel.Kill()
@@ -71,8 +74,8 @@ func TestKubernetesFromApplyToPlaywright(t *testing.T) {
 	rig.Match(t, inOffstage("get", "pods", "-o", "name", "-l", selector("podSelector")), `^pod/offstage-\S+$`)
 	rig.Equal(t, "the port let in", policy(".ports[*].port"), w.kubectl("get", pods(t, w.Rig)[0], "-o", "jsonpath={.spec.containers[*].ports[*].name}"))
 
-	inOffstage("exec", "deployment/offstage", "--", "/bin/offstage", "end", "--surface", grant.Browser.Surface)
-	inOffstage("exec", "deployment/offstage", "--", "/bin/offstage", "end", "--idle")
+	inOffstage("exec", "deployment/offstage", "--", "offstage", "end", "--surface", grant.Browser.Surface)
+	inOffstage("exec", "deployment/offstage", "--", "offstage", "end", "--idle")
 	rig.Await(t, "the Pods to go", func() bool { return w.browsers() == 0 })
 }
 
