@@ -29,7 +29,8 @@ func init() {
 // echo makes this process the floor: one that sends back what it is sent.
 func echo(socket string) {
 	conn, err := net.Dial("unix", socket)
-	for buffer, n := make([]byte, 4096), 0; err == nil; {
+	for buffer := make([]byte, 4096); err == nil; {
+		var n int
 		if n, err = conn.Read(buffer); err == nil {
 			_, err = conn.Write(buffer[:n])
 		}

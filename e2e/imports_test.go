@@ -69,7 +69,10 @@ func TestImportsFlowOneWay(t *testing.T) {
 	// Neighbours in a layer that must still keep apart, as the importer and what it must not import.
 	barred := [][2]string{
 		{"internal/browser", "internal/lease"}, {"client", "internal/server"}, {"internal/server", "client"},
-		{"internal/server", "internal/store"}, {"internal/broker", "internal/store"}, {"internal/broker", "internal/browser/local"},
+		{"internal/server", "internal/store"}, {"internal/broker", "internal/store"},
+	}
+	for _, allocator := range []string{"local", "docker", "kubernetes", "hostagent", "static"} {
+		barred = append(barred, [2]string{"internal/broker", "internal/browser/" + allocator})
 	}
 	under := func(pkg, dir string) bool { return strings.HasPrefix(pkg+"/", module+dir+"/") }
 	layerOf := func(pkg string) int {

@@ -69,14 +69,14 @@ func TestKubernetesWatchesOnceAndOutlastsItsAPIServer(t *testing.T) {
 	w.take("")
 	doomed := pods(t, w.Rig)
 	kept := w.take("work")
-	w.logIn(kept.Browser, "ada")
+	w.LogIn(kept.Browser.CDPURL, "ada")
 	rig.Equal(t, "the listings and watches", []int32{api.reads.Load(), api.watches.Load()}, []int32{1, 1})
 
 	api.cut()
 	rig.Await(t, "a listing to fail", func() bool { return strings.Contains(w.Log(), "could not be listed") })
 	rig.Match(t, w.refusal(headless("")), `the cluster could not create the Pod.*\(start-failed\)`)
 	kept.release()
-	rig.Equal(t, "the warm browser's login", w.user(w.take("work").Browser), "ada")
+	rig.Equal(t, "the warm browser's login", w.User(w.take("work").Browser.CDPURL), "ada")
 	w.kubectl("delete", doomed)
 	rig.Equal(t, "the leases with no cluster", len(w.Status().BrowserLeases), 2)
 

@@ -50,12 +50,12 @@ func TestKubernetesFromApplyToPlaywright(t *testing.T) {
 	rig.Match(t, w.Must("offstage", "run", "--url", broker.url, "--profile", "work", "--headless", "--", "fixture", "env", "OFFSTAGE_CDP_URL"), "^"+broker.url)
 
 	grant := broker.take(t, "work")
-	w.logIn(grant.Browser, "ada")
+	w.LogIn(grant.Browser.CDPURL, "ada")
 	tunnel.Kill()
 	inOffstage("delete", "pod", "-l", "app.kubernetes.io/name=offstage")
 	inOffstage("wait", "pod", "-l", "app.kubernetes.io/name=offstage", "--for=create", "--for=condition=Ready", "--timeout=1m")
 	forward(port)
-	rig.Equal(t, "the login, by the same URL from the next broker", w.user(grant.Browser), "ada")
+	rig.Equal(t, "the login, by the same URL from the next broker", w.User(grant.Browser.CDPURL), "ada")
 	for line := range strings.Lines(inOffstage("logs", "deployment/offstage")) {
 		rig.Decode[map[string]any](t, line)
 	}

@@ -53,7 +53,7 @@ func TestDockerContainerRemovedBehindTheBrokersBack(t *testing.T) {
 	w.take("work")
 	w.Must("docker", "rm", "-f", containers(w.Rig))
 	w.awaitNoLease()
-	rig.Equal(t, "the login", w.user(w.take("work").Browser), "ada")
+	rig.Equal(t, "the login", w.User(w.take("work").Browser.CDPURL), "ada")
 	w.awaitBrowsers(1)
 }
 
@@ -65,12 +65,12 @@ func TestDockerRemovesItsOrphansAndNobodyElses(t *testing.T) {
 		w.Unsetenv("OFFSTAGE_DOCKER_OWNER")
 		w.start()
 	}
-	ours.logIn(ours.take("work").Browser, "ada")
+	ours.LogIn(ours.take("work").Browser.CDPURL, "ada")
 	// The container has its volume's name.
 	orphan := rig.Decode[[]protocol.Profile](t, ours.Must("offstage", "profile", "ls", "--json"))[0].Path
 	ours.Must("docker", "container", "inspect", orphan)
 	kept := theirs.take("work")
-	theirs.logIn(kept.Browser, "grace")
+	theirs.LogIn(kept.Browser.CDPURL, "grace")
 	stranger := ours.Must("docker", "create", "--label", "offstage.dev/surface="+kept.Browser.Surface, "offstage-browser")
 
 	ours.KillBroker()
@@ -79,10 +79,10 @@ func TestDockerRemovesItsOrphansAndNobodyElses(t *testing.T) {
 	rig.Await(t, "the orphan to go", func() bool { return ours.Run("docker", "container", "inspect", orphan).Code != 0 })
 	ours.awaitNoSurface()
 	rig.Match(t, ours.Log(), "reconcile")
-	rig.Equal(t, "the orphan's login", ours.user(ours.take("work").Browser), "ada")
+	rig.Equal(t, "the orphan's login", ours.User(ours.take("work").Browser.CDPURL), "ada")
 	ours.StopBroker()
 
-	rig.Equal(t, "the other broker's login", theirs.user(kept.Browser), "grace")
+	rig.Equal(t, "the other broker's login", theirs.User(kept.Browser.CDPURL), "grace")
 	ours.Must("docker", "rm", stranger)
 }
 
@@ -122,7 +122,7 @@ func TestDockerDoctorTriesTheEngine(t *testing.T) {
 func TestDockerEngineRestartedUnderALease(t *testing.T) {
 	w := newWorld(t, docker)
 	w.start("--sweep-interval", "200ms")
-	w.logIn(w.take("work").Browser, "ada")
+	w.LogIn(w.take("work").Browser.CDPURL, "ada")
 	engine(t, "stop")
 	defer engine(t, "start")
 	rig.Match(t, w.refusal(headless("")), `the Docker engine cannot be reached`)
@@ -131,7 +131,7 @@ func TestDockerEngineRestartedUnderALease(t *testing.T) {
 	engine(t, "start")
 	w.awaitNoLease()
 	rig.Match(t, w.Must("offstage", "profile", "ls"), `(?m)^work `)
-	rig.Equal(t, "the login", w.user(w.take("work").Browser), "ada")
+	rig.Equal(t, "the login", w.User(w.take("work").Browser.CDPURL), "ada")
 	w.awaitBrowsers(1)
 }
 
@@ -139,7 +139,7 @@ func TestDockerEngineThatHangsCostsNoLease(t *testing.T) {
 	w := newWorld(t, docker)
 	w.start("--sweep-interval", "200ms")
 	l := w.take("work")
-	w.logIn(l.Browser, "ada")
+	w.LogIn(l.Browser.CDPURL, "ada")
 	pid, err := strconv.Atoi(w.Read(inLab(t, "docker.pid")))
 	rig.Check(t, err)
 	rig.Check(t, syscall.Kill(pid, syscall.SIGSTOP))
@@ -149,7 +149,7 @@ func TestDockerEngineThatHangsCostsNoLease(t *testing.T) {
 	stuck := w.Start("offstage", "run", "--headless", "--", "true")
 	w.AwaitStatus("a start", func(s protocol.Status) bool { return len(s.Surfaces) == 2 })
 	l.release()
-	rig.Equal(t, "the warm browser's login", w.user(w.take("work").Browser), "ada")
+	rig.Equal(t, "the warm browser's login", w.User(w.take("work").Browser.CDPURL), "ada")
 	resume()
 	stuck.Exits(0)
 	w.awaitBrowsers(1)
@@ -167,7 +167,7 @@ func TestDockerLeaseOutlivesAnEngineWithLiveRestore(t *testing.T) {
 	rig.Await(t, "a listing to fail", func() bool { return strings.Contains(w.Log(), "could not be listed") })
 	rig.Equal(t, "the leases with no engine", len(w.Status().BrowserLeases), 1)
 	engine(t, "start", "--live-restore")
-	w.logIn(l.Browser, "ada")
+	w.LogIn(l.Browser.CDPURL, "ada")
 	w.kill()
 	w.awaitNoLease()
 	w.awaitBrowsers(0)

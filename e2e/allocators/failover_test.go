@@ -45,13 +45,13 @@ func TestKubernetesFailoverUnderLoad(t *testing.T) {
 
 	first, _ := start(database.URL())
 	kept := join(first).take(t, "kept")
-	first.logIn(kept.Browser, "ada")
+	first.LogIn(kept.Browser.CDPURL, "ada")
 	// They contend for the profiles, and with the throwaways for room.
 	stop := load.start("a", "a", "b", "b", "c", "")
 	defer stop()
 	survived := func(fault string) {
 		t.Helper()
-		rig.Equal(t, "the login by the first URL, after "+fault, first.user(kept.Browser), "ada")
+		rig.Equal(t, "the login by the first URL, after "+fault, first.User(kept.Browser.CDPURL), "ada")
 		load.awaitProgress(fault)
 	}
 	survived("the start")

@@ -104,25 +104,25 @@ func TestAnUnreachableHostIsNotGone(t *testing.T) {
 	w, host := withAgent(t)
 	w.start("--sweep-interval", "50ms")
 	l := w.take("work")
-	w.logIn(l.Browser, "ada")
+	w.LogIn(l.Browser.CDPURL, "ada")
 	host.KillBroker()
 	rig.Await(t, "several tries at the host", func() bool { return host.sent("GET") > 2 })
 	host.start()
-	rig.Equal(t, "the login, by the same URL", w.user(l.Browser), "ada")
+	rig.Equal(t, "the login, by the same URL", w.User(l.Browser.CDPURL), "ada")
 	rig.Equal(t, "leases", len(w.Status().BrowserLeases), 1)
 }
 
 func TestAHostThatHasForgottenALeaseIsToldOnce(t *testing.T) {
 	w, host := withAgent(t)
 	w.start("--browsers", 1, "--sweep-interval", "50ms")
-	w.logIn(w.take("work").Browser, "ada")
+	w.LogIn(w.take("work").Browser.CDPURL, "ada")
 	host.mu.Lock()
 	host.forgets = true
 	host.mu.Unlock()
 	host.StopBroker()
 	host.start()
 	w.awaitBrowsers(0)
-	rig.Equal(t, "the login", w.user(w.take("work").Browser), "ada")
+	rig.Equal(t, "the login", w.User(w.take("work").Browser.CDPURL), "ada")
 	rig.Equal(t, "releases", host.sent("DELETE /browser-surface/leases/"), 1)
 }
 
@@ -130,7 +130,7 @@ func TestAHostThatHangsDelaysNobodyElse(t *testing.T) {
 	w, host := withAgent(t)
 	w.start()
 	l := w.take("work")
-	w.logIn(l.Browser, "ada")
+	w.LogIn(l.Browser.CDPURL, "ada")
 	l.release()
 	w.stopIdle()
 	w.StopBroker()
@@ -148,7 +148,7 @@ func TestAHostThatHangsDelaysNobodyElse(t *testing.T) {
 	w.awaitBrowsers(0)
 	w.StopBroker()
 	w.start()
-	rig.Equal(t, "the login", w.user(w.take("work").Browser), "ada")
+	rig.Equal(t, "the login", w.User(w.take("work").Browser.CDPURL), "ada")
 }
 
 func TestARefusalByTheHostCostsNoCapacity(t *testing.T) {

@@ -145,17 +145,17 @@ func TestKubernetesRemovesItsOrphansAndNobodyElses(t *testing.T) {
 		w.Unsetenv("OFFSTAGE_KUBERNETES_OWNER")
 		w.start()
 	}
-	ours.logIn(ours.take("work").Browser, "ada")
+	ours.LogIn(ours.take("work").Browser.CDPURL, "ada")
 	kept := theirs.take("work")
-	theirs.logIn(kept.Browser, "grace")
+	theirs.LogIn(kept.Browser.CDPURL, "grace")
 
 	ours.KillBroker()
 	ours.Must("sh", "-c", `rm "$OFFSTAGE_HOME"/state.db*`)
 	ours.start()
 	rig.Await(t, "the orphan to be found", func() bool { return strings.Contains(ours.Log(), "reconcile") })
-	rig.Equal(t, "the orphan's login", ours.user(ours.take("work").Browser), "ada")
+	rig.Equal(t, "the orphan's login", ours.User(ours.take("work").Browser.CDPURL), "ada")
 	ours.StopBroker()
-	rig.Equal(t, "the other broker's login", theirs.user(kept.Browser), "grace")
+	rig.Equal(t, "the other broker's login", theirs.User(kept.Browser.CDPURL), "grace")
 }
 
 func TestKubernetesLendsNothingOfOneMachine(t *testing.T) {

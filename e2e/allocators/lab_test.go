@@ -42,7 +42,7 @@ func (w *world) awaitNoSurface() {
 func (w *world) saveLogin(profile, user string) {
 	w.t.Helper()
 	l := w.take(profile)
-	w.logIn(l.Browser, user)
+	w.LogIn(l.Browser.CDPURL, user)
 	l.release()
 	w.stopIdle()
 }

@@ -62,7 +62,7 @@ func lendsABrowser(t *testing.T, w *world) {
 func lendsAProfileToOneHolder(t *testing.T, w *world) {
 	w.start()
 	first := w.take("work")
-	w.logIn(first.Browser, "ada")
+	w.LogIn(first.Browser.CDPURL, "ada")
 	impatient := headless("work")
 	impatient.Wait = false
 	rig.Match(t, w.refusal(impatient), `\(full\)`)
@@ -79,7 +79,7 @@ func lendsAProfileToOneHolder(t *testing.T, w *world) {
 		t.Fatal("the waiter was refused")
 	}
 	rig.Equal(t, "the warm surface", second.Browser.Surface, first.Browser.Surface)
-	rig.Equal(t, "the login", w.user(second.Browser), "ada")
+	rig.Equal(t, "the login", w.User(second.Browser.CDPURL), "ada")
 	rig.Equal(t, "the first holder's URL answers", w.answers(first.Browser), false)
 	rig.Equal(t, "browsers", w.browsers(), 1)
 }
@@ -89,7 +89,7 @@ func failsTheLeaseOfADeadBrowser(t *testing.T, w *world) {
 	w.start("--browsers", 1, "--sweep-interval", "1h")
 	if !w.fixed {
 		l := w.take("work")
-		w.logIn(l.Browser, "ada")
+		w.LogIn(l.Browser.CDPURL, "ada")
 		l.release()
 		w.stopIdle()
 	}
@@ -98,7 +98,7 @@ func failsTheLeaseOfADeadBrowser(t *testing.T, w *world) {
 	w.AwaitStatus("the lease to fail", func(s protocol.Status) bool { return len(s.BrowserLeases) == 0 })
 	rig.Equal(t, "the failed lease's URL answers", w.answers(doomed.Browser), false)
 
-	user := w.user(w.take("work").Browser)
+	user := w.User(w.take("work").Browser.CDPURL)
 	if !w.fixed {
 		rig.Equal(t, "the login", user, "ada")
 	}
@@ -108,10 +108,10 @@ func failsTheLeaseOfADeadBrowser(t *testing.T, w *world) {
 func adoptsAfterACrash(t *testing.T, w *world) {
 	w.start()
 	grant := w.takeFor("work")
-	w.logIn(grant.Browser, "ada")
+	w.LogIn(grant.Browser.CDPURL, "ada")
 	w.KillBroker()
 	w.start()
-	rig.Equal(t, "the login, by the same URL", w.user(grant.Browser), "ada")
+	rig.Equal(t, "the login, by the same URL", w.User(grant.Browser.CDPURL), "ada")
 	leases := w.Status().BrowserLeases
 	if len(leases) != 1 || leases[0].Lease != grant.Lease || leases[0].Surface != grant.Browser.Surface {
 		t.Fatalf("lease %d was not adopted; there are %+v", grant.Lease, leases)
@@ -152,33 +152,33 @@ func saysWhatItCannotDo(t *testing.T, w *world) {
 func neverStopsAFixedBrowser(t *testing.T, w *world) {
 	w.start("--idle-ttl", "1ms")
 	l := w.take("")
-	w.logIn(l.Browser, "ada")
+	w.LogIn(l.Browser.CDPURL, "ada")
 	l.release()
 	w.Must("offstage", "end", "--idle")
 	w.StopBroker()
 	w.start()
-	rig.Equal(t, "the login", w.user(w.take("").Browser), "ada")
+	rig.Equal(t, "the login", w.User(w.take("").Browser.CDPURL), "ada")
 }
 
 // The cookie is set just before the stop, so only a graceful close keeps it.
 func keepsALoginPastTheIdleTTL(t *testing.T, w *world) {
 	w.start("--idle-ttl", "300ms")
 	first := w.take("work")
-	w.logIn(first.Browser, "ada")
+	w.LogIn(first.Browser.CDPURL, "ada")
 	first.release()
 	w.awaitBrowsers(0)
 	rig.Match(t, w.Log(), "idle_ttl")
-	rig.Equal(t, "the login", w.user(w.take("work").Browser), "ada")
+	rig.Equal(t, "the login", w.User(w.take("work").Browser.CDPURL), "ada")
 }
 
 func reclaimsAtTheCap(t *testing.T, w *world) {
 	w.start("--browsers", 1)
 	first := w.take("work")
-	w.logIn(first.Browser, "ada")
+	w.LogIn(first.Browser.CDPURL, "ada")
 	first.release()
 
 	other := w.take("Work/../é")
-	rig.Equal(t, "another profile's login", w.user(other.Browser), "")
+	rig.Equal(t, "another profile's login", w.User(other.Browser.CDPURL), "")
 	rig.Equal(t, "browsers", w.browsers(), 1)
 	rig.Match(t, w.Log(), "capacity_pressure")
 }
@@ -188,14 +188,14 @@ func restartsInTheOtherMode(t *testing.T, w *world) {
 	agent := func(l loan) string { return w.evaluate(l.Browser, "data:,", "navigator.userAgent") }
 	first := w.take("work")
 	rig.Match(t, agent(first), "HeadlessChrome/")
-	w.logIn(first.Browser, "ada")
+	w.LogIn(first.Browser.CDPURL, "ada")
 	first.release()
 
 	request := headless("work")
 	request.Browser.Headless = false
 	headed := w.takeAs(request)
 	rig.Match(t, agent(headed), " Chrome/")
-	rig.Equal(t, "the login", w.user(headed.Browser), "ada")
+	rig.Equal(t, "the login", w.User(headed.Browser.CDPURL), "ada")
 	rig.Equal(t, "browsers", w.browsers(), 1)
 }
 
@@ -209,7 +209,7 @@ func listsAndErasesProfiles(t *testing.T, w *world) {
 	}
 	w.start()
 	l := w.take(name)
-	w.logIn(l.Browser, "ada")
+	w.LogIn(l.Browser.CDPURL, "ada")
 	rig.Equal(t, "the profiles", names(), []string{name})
 	rig.Match(t, w.Run("offstage", "profile", "rm", name).Stderr, "in use")
 	l.release()
@@ -217,17 +217,17 @@ func listsAndErasesProfiles(t *testing.T, w *world) {
 	w.Must("offstage", "profile", "rm", name)
 	rig.Equal(t, "the profiles", names(), nil)
 	rig.Match(t, w.Run("offstage", "profile", "rm", name).Stderr, "there is no profile")
-	rig.Equal(t, "the erased login", w.user(w.take(name).Browser), "")
+	rig.Equal(t, "the erased login", w.User(w.take(name).Browser.CDPURL), "")
 }
 
 func copiesAProfile(t *testing.T, w *world) {
 	w.start()
 	original := w.take("work")
-	w.logIn(original.Browser, "ada")
+	w.LogIn(original.Browser.CDPURL, "ada")
 	request := headless("work")
 	request.Browser.Copy = true
 	copied := w.takeAs(request)
-	rig.Equal(t, "the copy's login", w.user(copied.Browser), "ada")
-	w.logIn(copied.Browser, "grace")
-	rig.Equal(t, "the original's login", w.user(original.Browser), "ada")
+	rig.Equal(t, "the copy's login", w.User(copied.Browser.CDPURL), "ada")
+	w.LogIn(copied.Browser.CDPURL, "grace")
+	rig.Equal(t, "the original's login", w.User(original.Browser.CDPURL), "ada")
 }

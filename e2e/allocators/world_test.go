@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/offstage-dev/offstage/client"
 	"github.com/offstage-dev/offstage/internal/browser/devtools"
@@ -128,26 +127,6 @@ func (w *world) evaluate(b *protocol.Browser, url, script string) string {
 		return nil
 	})
 	return reply.Result.Value
-}
-
-// logIn gives a browser a lasting cookie.
-func (w *world) logIn(b *protocol.Browser, user string) {
-	w.t.Helper()
-	cookie := devtools.Params{"name": "user", "value": user, "url": "http://shop.test/", "expires": time.Now().Add(24 * time.Hour).Unix()}
-	w.do(b, func(c *devtools.Conn, ctx context.Context) error { return c.SetCookies(ctx, devtools.Cookies{cookie}) })
-}
-
-// user returns what logIn left in a browser, or "".
-func (w *world) user(b *protocol.Browser) (user string) {
-	w.t.Helper()
-	w.do(b, func(c *devtools.Conn, ctx context.Context) error {
-		cookies, err := c.Cookies(ctx)
-		for _, cookie := range cookies {
-			user, _ = cookie["value"].(string)
-		}
-		return err
-	})
-	return user
 }
 
 // awaitBrowsers waits until the broker and the backend both have n.

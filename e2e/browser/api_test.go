@@ -20,44 +20,32 @@ import (
 
 type api struct {
 	*world
-	url, token string
+	rig.API
 }
 
+// api finds the broker as a user does, through offstage env.
 func (w *world) api() api {
 	w.t.Helper()
-	said := rig.Match(w.t, w.Must("offstage", "env"), `^export OFFSTAGE_URL=(http://127\.0\.0\.1:\d+)\nexport OFFSTAGE_TOKEN=(\w+)$`)
-	return api{world: w, url: said[1], token: said[2]}
-}
-
-// expect makes a request that has to get a status.
-func (a api) expect(status int, route, body string, headers ...string) string {
-	a.t.Helper()
-	method, path, _ := strings.Cut(route, " ")
-	got, reply := a.fetch(a.Context(), method, a.url+path, body, append([]string{"Authorization", "Bearer " + a.token}, headers...)...)
-	rig.Equal(a.t, fmt.Sprintf("the status of %s, answered %s,", route, reply), got, status)
-	return reply
-}
-
-func (a api) take(body string, headers ...string) protocol.Grant {
-	a.t.Helper()
-	return rig.Decode[protocol.Grant](a.t, a.expect(200, "POST /v1/leases", body, headers...))
+	a := api{world: w, API: w.API()}
+	rig.Equal(w.t, "what env prints", w.Must("offstage", "env"), "export OFFSTAGE_URL="+a.URL+"\nexport OFFSTAGE_TOKEN="+a.Token)
+	return a
 }
 
 func TestEveryRouteButHealthNeedsTheToken(t *testing.T) {
 	a := newWorld(t).api()
 	for _, route := range []string{
 		"POST /v1/leases", "GET /v1/leases/1", "DELETE /v1/leases/1", "POST /v1/leases/1/renew", "GET /v1/status", "GET /v1/events",
-		"GET /v1/cdp?token=wrong", "GET /v1/status?token=" + a.token, "GET /v1/other", "OPTIONS /v1/leases",
+		"GET /v1/cdp?token=wrong", "GET /v1/status?token=" + a.Token, "GET /v1/other", "OPTIONS /v1/leases",
 	} {
-		for _, header := range []string{"", "Bearer ", "Bearer " + a.token[1:], "Basic " + a.token} {
-			rig.Match(t, a.expect(401, route, "{}", "Authorization", header), `^{"ok":false,"error":"unauthorized","message":`)
+		for _, header := range []string{"", "Bearer ", "Bearer " + a.Token[1:], "Basic " + a.Token} {
+			rig.Match(t, a.Expect(401, route, "{}", "Authorization", header), `^{"ok":false,"error":"unauthorized","message":`)
 		}
 	}
-	rig.Equal(t, "health", a.expect(200, "GET /healthz", "", "Authorization", ""), "{\"ok\":true}\n")
+	rig.Equal(t, "health", a.Expect(200, "GET /healthz", "", "Authorization", ""), "{\"ok\":true}\n")
 	info, err := os.Stat(filepath.Join(a.Home, "token"))
 	rig.Check(t, err)
 	rig.Equal(t, "the token's mode", info.Mode().Perm(), 0o600)
-	rig.Equal(t, "whether the log has the token", strings.Contains(a.Log(), a.token), false)
+	rig.Equal(t, "whether the log has the token", strings.Contains(a.Log(), a.Token), false)
 }
 
 func TestBadRequestsGetTheirCause(t *testing.T) {
@@ -86,7 +74,7 @@ func TestBadRequestsGetTheirCause(t *testing.T) {
 		{400, "GET /v1/cdp?headless=maybe", "", "headless must be true or false"},
 		{400, "GET /v1/cdp?profile=100%", "", "percent-encoded"},
 	} {
-		rig.Match(t, a.expect(c.status, c.route, c.body), c.says)
+		rig.Match(t, a.Expect(c.status, c.route, c.body), c.says)
 	}
 	rig.Equal(t, "the leases", len(a.Status().Leases), 1)
 	a.awaitNothingLeft()
@@ -95,30 +83,30 @@ func TestBadRequestsGetTheirCause(t *testing.T) {
 func TestATTLKeepsALeaseUntilItRunsOut(t *testing.T) {
 	a := newWorld(t).api()
 	const request = `{"desktop":false,"ports":2,"key":"job 1"}`
-	grant := a.take(request)
-	rig.Equal(t, "a repeat", a.take(request), grant)
+	grant := a.Take(request)
+	rig.Equal(t, "a repeat", a.Take(request), grant)
 	route := fmt.Sprint(" /v1/leases/", grant.Lease)
-	rig.Match(t, a.expect(200, "GET"+route, ""), `"ttl_ms":60000,"expires":"20`)
-	rig.Match(t, a.expect(200, "POST"+route+"/renew", `{"ttl_ms":90000}`), `"ttl_ms":90000`)
-	rig.Match(t, a.expect(200, "POST"+route+"/renew", ""), `"ttl_ms":90000`)
-	a.expect(200, "POST"+route+"/renew", `{"ttl_ms":1}`)
+	rig.Match(t, a.Expect(200, "GET"+route, ""), `"ttl_ms":60000,"expires":"20`)
+	rig.Match(t, a.Expect(200, "POST"+route+"/renew", `{"ttl_ms":90000}`), `"ttl_ms":90000`)
+	rig.Match(t, a.Expect(200, "POST"+route+"/renew", ""), `"ttl_ms":90000`)
+	a.Expect(200, "POST"+route+"/renew", `{"ttl_ms":1}`)
 	a.AwaitLeases(0)
-	rig.Match(t, a.expect(404, "POST"+route+"/renew", ""), "has ended: expired")
+	rig.Match(t, a.Expect(404, "POST"+route+"/renew", ""), "has ended: expired")
 
-	next := a.take(request)
+	next := a.Take(request)
 	if next.Lease == grant.Lease {
 		t.Fatal("an ended lease was revived by its key")
 	}
-	a.expect(200, fmt.Sprint("DELETE /v1/leases/", next.Lease), "")
-	rig.Match(t, a.expect(200, "GET /v1/status", ""), `"leases":\[\]`)
+	a.Expect(200, fmt.Sprint("DELETE /v1/leases/", next.Lease), "")
+	rig.Match(t, a.Expect(200, "GET /v1/status", ""), `"leases":\[\]`)
 }
 
 func TestAWaiterThatHangsUpIsDropped(t *testing.T) {
 	a := newWorld(t, "--max", 1).api()
-	a.take(`{"desktop":false}`)
+	a.Take(`{"desktop":false}`)
 	ctx, hangUp := context.WithCancel(a.Context())
 	defer hangUp()
-	go a.fetch(ctx, "POST", a.url+"/v1/leases", `{"wait":true}`, "Authorization", "Bearer "+a.token)
+	go a.Try(ctx, "POST /v1/leases", `{"wait":true}`)
 	a.AwaitWaiters(1)
 	hangUp()
 	a.AwaitWaiters(0)
@@ -126,15 +114,15 @@ func TestAWaiterThatHangsUpIsDropped(t *testing.T) {
 
 func TestAClientFromElsewhereGetsAddressesThatItCanReach(t *testing.T) {
 	a := newWorld(t).api()
-	grant := a.take(`{"browser":{"headless":true}}`, "Host", "browsers.test:80")
+	grant := a.Take(`{"browser":{"headless":true}}`, "Host", "browsers.test:80")
 	rig.Equal(t, "the slot and the bare address", []any{grant.Slot, grant.Browser.CDPAddr}, []any{0, ""})
 	rig.Equal(t, "the variable", grant.Env["OFFSTAGE_CDP_URL"], grant.Browser.CDPURL)
-	a.tabAt(a.url + rig.Match(t, grant.Browser.CDPURL, `^http://browsers\.test:80(/cdp/\w+)$`)[1]).visit()
+	a.tabAt(a.URL + rig.Match(t, grant.Browser.CDPURL, `^http://browsers\.test:80(/cdp/\w+)$`)[1]).visit()
 }
 
 func TestAWebSocketIsALease(t *testing.T) {
 	a := newWorld(t).api()
-	url := a.url + "/v1/cdp?headless&profile=a%2Fb&token=" + a.token
+	url := a.URL + "/v1/cdp?headless&profile=a%2Fb&token=" + a.Token
 	ws, response, err := websocket.Dial(a.Context(), url, nil) //nolint:bodyclose // the library's to close
 	rig.Check(t, err)
 	rig.Check(t, ws.Write(a.Context(), websocket.MessageText, []byte(`{"id":1,"method":"Browser.getVersion"}`)))
@@ -152,13 +140,13 @@ func TestAWebSocketIsALease(t *testing.T) {
 
 func TestEventsAreSentAsTheyHappen(t *testing.T) {
 	a := newWorld(t).api()
-	request, err := http.NewRequestWithContext(a.Context(), http.MethodGet, a.url+"/v1/events", nil)
+	request, err := http.NewRequestWithContext(a.Context(), http.MethodGet, a.URL+"/v1/events", nil)
 	rig.Check(t, err)
-	request.Header.Set("Authorization", "Bearer "+a.token)
+	request.Header.Set("Authorization", "Bearer "+a.Token)
 	response, err := http.DefaultClient.Do(request)
 	rig.Check(t, err)
 	defer response.Body.Close()
-	a.take(`{"desktop":false,"tag":"two\n\nlines"}`)
+	a.Take(`{"desktop":false,"tag":"two\n\nlines"}`)
 	for lines := bufio.NewScanner(response.Body); lines.Scan(); {
 		if data, ok := strings.CutPrefix(lines.Text(), "data: "); ok {
 			event := rig.Decode[protocol.Event](t, data)

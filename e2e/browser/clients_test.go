@@ -43,7 +43,7 @@ func TestChromedriverTakesTheBareAddress(t *testing.T) {
 	h := newWorld(t).take(want{})
 	h.Start(rig.Need(t, "chromedriver"), fmt.Sprint("--port=", h.LastPort)).AwaitStdout("started successfully")
 	call := func(method, path, body string) string {
-		status, reply := h.fetch(h.Context(), method, fmt.Sprintf("http://127.0.0.1:%d/session%s", h.LastPort, path), body)
+		status, reply := rig.Fetch(h.Context(), http.DefaultClient, method, fmt.Sprintf("http://127.0.0.1:%d/session%s", h.LastPort, path), body)
 		rig.Equal(t, "the status of "+reply, status, http.StatusOK)
 		return reply
 	}
@@ -70,7 +70,7 @@ func TestANamedHostOrAnOriginNeedsTheSecret(t *testing.T) {
 	h := newWorld(t).take(want{Headless: true})
 	bare, onMainPort := "http://"+h.Browser.CDPAddr, "http"+strings.TrimPrefix(strings.Split(h.Browser.WSURL, "/devtools/")[0], "ws")
 	for _, header := range [][]string{{"Host", "broker.test:9"}, {"Origin", "https://elsewhere.test"}} {
-		status, _ := h.fetch(h.Context(), "GET", bare+"/json/version", "", header...)
+		status, _ := rig.Fetch(h.Context(), http.DefaultClient, "GET", bare+"/json/version", "", header...)
 		rig.Equal(t, "the status with no secret and "+header[0], status, http.StatusForbidden)
 	}
 	origin := &websocket.DialOptions{HTTPHeader: http.Header{"Origin": {"https://elsewhere.test"}}}
@@ -79,7 +79,7 @@ func TestANamedHostOrAnOriginNeedsTheSecret(t *testing.T) {
 	}
 
 	for _, base := range []string{h.Browser.CDPURL, onMainPort} {
-		_, listing := h.fetch(h.Context(), "GET", base+"/json/list", "", "Host", "broker.test:9", "Origin", "https://elsewhere.test")
+		_, listing := rig.Fetch(h.Context(), http.DefaultClient, "GET", base+"/json/list", "", "Host", "broker.test:9", "Origin", "https://elsewhere.test")
 		path := rig.Match(t, listing, `"webSocketDebuggerUrl": "ws://broker\.test:9(/cdp/\w+/devtools/page/\w+)"`)[1]
 		origin.Host = "broker.test:9"
 		ws, _, err := websocket.Dial(h.Context(), strings.Split(base, "/cdp/")[0]+path, origin) //nolint:bodyclose // the library's to close
@@ -90,7 +90,7 @@ func TestANamedHostOrAnOriginNeedsTheSecret(t *testing.T) {
 		rig.Match(t, string(reply), `"frameTree"`)
 		_ = ws.CloseNow()
 
-		status, _ := h.fetch(h.Context(), "GET", base+"X/json/list", "")
+		status, _ := rig.Fetch(h.Context(), http.DefaultClient, "GET", base+"X/json/list", "")
 		rig.Equal(t, "the status with a wrong secret", status, http.StatusNotFound)
 	}
 }

@@ -87,15 +87,15 @@ func TestAPageAndItsURLOutliveTheBroker(t *testing.T) {
 	run, url := w.startRun("--profile", "work")
 	before := w.tabAt(url).visit()
 	before.eval(`window.state = "kept"`)
-	api := w.api()
-	timed := api.take(`{"browser":{"headless":true},"ttl_ms":600000}`)
+	api := w.API()
+	timed := api.Take(`{"browser":{"headless":true},"ttl_ms":600000}`)
 	void := w.take(want{Headless: true})
 
 	crashed := w.KillBroker()
 	<-before.conn.Done()
 	w.AwaitStatus("run to bring the broker back", func(s protocol.Status) bool { return s.Broker.PID != crashed })
 	rig.Equal(t, "the page", w.tabAt(url).eval("state"), "kept")
-	rig.Equal(t, "the API's address and token", w.api(), api)
+	rig.Equal(t, "the API's address and token", w.API().HTTP, api.HTTP)
 	w.tabAt(timed.Browser.CDPURL).visit()
 	w.tabAt("http://" + timed.Browser.CDPAddr).visit()
 	if _, err := devtools.Dial(w.Context(), void.Browser.CDPURL); err == nil {

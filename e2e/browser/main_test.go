@@ -4,10 +4,8 @@
 package browser
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -72,7 +70,7 @@ func (w *world) refusal(b want) *protocol.Error {
 	return refusal
 }
 
-func (h holder) release() { rig.Check(h.t, h.client.Release(h.Context(), h.Grant.Lease)) }
+func (h holder) release() { rig.Check(h.t, h.client.Release(h.Context(), h.Lease)) }
 
 // tab is a browser's first tab.
 type tab struct {
@@ -175,27 +173,6 @@ func (w *world) awaitNothingLeft() {
 		left, _ := filepath.Glob(filepath.Join(w.Home, dir, "*"))
 		rig.Equal(w.t, "what is left in "+dir, left, nil)
 	}
-}
-
-// fetch makes a request, with headers as names and values in turn. It gives status 0 if there is no answer.
-func (w *world) fetch(ctx context.Context, method, url, body string, headers ...string) (int, string) {
-	request, err := http.NewRequestWithContext(ctx, method, url, strings.NewReader(body))
-	if err != nil {
-		return 0, err.Error()
-	}
-	request.Close = true
-	for header := range slices.Chunk(headers, 2) {
-		if request.Header.Set(header[0], header[1]); header[0] == "Host" {
-			request.Host = header[1]
-		}
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return 0, err.Error()
-	}
-	defer response.Body.Close()
-	text, _ := io.ReadAll(response.Body)
-	return response.StatusCode, string(text)
 }
 
 func exists(path string) bool {

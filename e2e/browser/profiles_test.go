@@ -101,7 +101,7 @@ func TestAProfileHasOneHolderAndAnyNumberOfCopies(t *testing.T) {
 		p.logIn("mallory")
 	}
 	rig.Equal(t, "the original", original.login(), "user=ann; session=1 ann")
-	rig.Equal(t, "whom the second waits for", w.Status().Waiters[0].BlockedBy, []int64{first.Grant.Lease})
+	rig.Equal(t, "whom the second waits for", w.Status().Waiters[0].BlockedBy, []int64{first.Lease})
 	first.release()
 	second.Exits(0)
 }
@@ -124,7 +124,7 @@ func TestACopyOfAStoppedProfileHasItsStorageAndNoCaches(t *testing.T) {
 		return nil
 	})
 	c.release()
-	rig.Match(t, w.refusal(want{Profile: "wrok", Copy: true}).Message, `no profile "wrok"`)
+	rig.Match(t, w.refusal(want{Profile: "absent", Copy: true}).Message, `no profile "absent"`)
 	w.awaitNothingLeft()
 }
 

@@ -41,8 +41,8 @@ func TestWhatAReleasedVersionStoredOpensWhole(t *testing.T) {
 			const name = "Work (José)"
 			rig.Equal(t, "the profile", rig.Decode[[]protocol.Profile](t, w.Must("offstage", "profile", "ls", "--json"))[0].Name, name)
 			h := w.take(want{Profile: name, Headless: true})
-			if h.Grant.Lease <= 3 {
-				t.Errorf("lease id %d was used before", h.Grant.Lease)
+			if h.Lease <= 3 {
+				t.Errorf("lease id %d was used before", h.Lease)
 			}
 			p := w.tabAt(h.Browser.CDPURL)
 			rig.Check(t, p.conn.CallIn(w.Context(), p.session, "Page.navigate", devtools.Params{"url": "file://" + w.Write("page.html", "")}, nil))

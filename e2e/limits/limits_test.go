@@ -148,7 +148,7 @@ func TestAMessageToTheBrowser(t *testing.T) {
 	b := r.API().Take(`{"browser": {"headless": true}, "ttl_ms": 600000}`).Browser
 	ws, _, err := websocket.Dial(r.Context(), b.WSURL, nil) //nolint:bodyclose // the library's to close
 	rig.Check(t, err)
-	defer ws.CloseNow()
+	defer func() { _ = ws.CloseNow() }()
 	message, err := ws.Writer(r.Context(), websocket.MessageText)
 	sent, piece := 0, make([]byte, 1<<20)
 	for ; err == nil && sent < 10*devtools.MaxMessage; sent += len(piece) {

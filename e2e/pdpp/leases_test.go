@@ -20,7 +20,7 @@ func TestARunFromStartToEnd(t *testing.T) {
 	first := h.lease(order("r1", "ada"))
 	rig.Match(t, first.URL, `^http://127\.0\.0\.1:\d+$`)
 	rig.Check(t, h.probe(first))
-	h.logIn(first, "ada")
+	h.LogIn(first.URL, "ada")
 	rig.Equal(t, "a repeat", h.lease(order("r1", "ada")), first)
 	h.refuses(409, "surface_start_failed", acquire, order("r1", "grace"))
 	h.refuses(409, "browser_profile_in_use", acquire, order("r2", "ada"))
@@ -30,11 +30,11 @@ func TestARunFromStartToEnd(t *testing.T) {
 	rig.Equal(t, "surfaces once the DELETE is answered", len(h.Status().Surfaces), 0)
 	h.Expect(404, acquire+"/"+first.ID+"/reveal", "")
 	other := h.lease(order("r3", "grace"))
-	rig.Equal(t, "another connection's login", h.user(other), "")
+	rig.Equal(t, "another connection's login", h.User(other.URL), "")
 	if h.probe(first) == nil {
 		t.Fatal("the old cdp_url leads to a browser")
 	}
-	rig.Equal(t, "the next run's login", h.user(h.lease(order("r2", "ada"))), "ada")
+	rig.Equal(t, "the next run's login", h.User(h.lease(order("r2", "ada")).URL), "ada")
 }
 
 func TestOnlyTheRunsRouteBarsARun(t *testing.T) {
@@ -116,16 +116,16 @@ func TestARepeatNeverGetsADeadBrowser(t *testing.T) {
 func TestALegacyProfileIsMigratedOnceAndCanBeErased(t *testing.T) {
 	h := newHost(t)
 	const early, migrate = `{"run_id": "%s", "connector_id": "github", "headless": true}`, `"migrate_connector_profile": true`
-	h.logIn(h.lease(fmt.Sprintf(early, "r1")), "ada")
+	h.LogIn(h.lease(fmt.Sprintf(early, "r1")).URL, "ada")
 	h.remove(204, "runs/r1")
-	rig.Equal(t, "the migrated login", h.user(h.lease(order("r2", "first", migrate))), "ada")
-	rig.Equal(t, "a second heir's login", h.user(h.lease(order("r3", "second", migrate))), "")
+	rig.Equal(t, "the migrated login", h.User(h.lease(order("r2", "first", migrate)).URL), "ada")
+	rig.Equal(t, "a second heir's login", h.User(h.lease(order("r3", "second", migrate)).URL), "")
 	h.refuses(409, "profile_in_use", "DELETE /browser-surface/profiles/github/first", "")
 	h.remove(204, "runs/r2")
 
-	h.logIn(h.lease(fmt.Sprintf(early, "r4")), "grace")
+	h.LogIn(h.lease(fmt.Sprintf(early, "r4")).URL, "grace")
 	h.remove(204, "runs/r4")
-	rig.Equal(t, "a login that a migration must not replace", h.user(h.lease(order("r5", "first", migrate))), "ada")
+	rig.Equal(t, "a login that a migration must not replace", h.User(h.lease(order("r5", "first", migrate)).URL), "ada")
 	h.remove(204, "runs/r5")
 	h.remove(204, "profiles/github/first")
 	h.remove(404, "profiles/github/first")

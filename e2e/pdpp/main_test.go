@@ -4,12 +4,10 @@
 package pdpp
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/offstage-dev/offstage/internal/browser/devtools"
 	"github.com/offstage-dev/offstage/internal/rig"
@@ -92,24 +90,6 @@ func (h *host) probe(s surface) error {
 		}
 	}
 	return fmt.Errorf("no page among %s", text)
-}
-
-func (h *host) logIn(s surface, user string) {
-	h.t.Helper()
-	cookie := devtools.Params{"name": "user", "value": user, "url": "http://shop.test/", "expires": time.Now().Add(time.Hour).Unix()}
-	rig.Check(h.t, devtools.With(h.Context(), s.URL, func(c *devtools.Conn, ctx context.Context) error { return c.SetCookies(ctx, devtools.Cookies{cookie}) }))
-}
-
-func (h *host) user(s surface) (user string) {
-	h.t.Helper()
-	rig.Check(h.t, devtools.With(h.Context(), s.URL, func(c *devtools.Conn, ctx context.Context) error {
-		cookies, err := c.Cookies(ctx)
-		for _, cookie := range cookies {
-			user, _ = cookie["value"].(string)
-		}
-		return err
-	}))
-	return user
 }
 
 func (h *host) awaitSurfaces(n int) {

@@ -3,44 +3,34 @@
 package soak
 
 import (
-	"context"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/offstage-dev/offstage/internal/browser/devtools"
 	"github.com/offstage-dev/offstage/internal/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-func (s *soak) withProfile(name string, chore func(*devtools.Conn, context.Context) error) {
-	grant, c := s.Lease(protocol.LeaseRequest{Wait: true, Browser: &protocol.BrowserRequest{Profile: name, Headless: true}})
-	defer c.Close()
-	rig.Check(s.t, devtools.With(s.Context(), grant.Browser.CDPURL, chore))
+// withProfiles takes each profile in turn. Its user has the profile's name, spelt so that a cookie can hold it.
+func (s *soak) withProfiles(chore func(endpoint, user string)) {
+	for _, name := range profiles {
+		grant, c := s.Lease(protocol.LeaseRequest{Wait: true, Browser: &protocol.BrowserRequest{Profile: name, Headless: true}})
+		chore(grant.Browser.CDPURL, url.QueryEscape(name))
+		_ = c.Close()
+	}
 }
 
 func (s *soak) logIn() {
-	for i, name := range profiles {
-		cookie := devtools.Params{"name": "user", "value": strconv.Itoa(i), "url": "http://shop.test/", "expires": time.Now().Add(24 * time.Hour).Unix()}
-		s.withProfile(name, func(c *devtools.Conn, ctx context.Context) error { return c.SetCookies(ctx, devtools.Cookies{cookie}) })
-	}
+	s.withProfiles(s.LogIn)
 	s.awaitCalm()
 }
 
 func (s *soak) checkLogins() {
-	for i, name := range profiles {
-		s.withProfile(name, func(c *devtools.Conn, ctx context.Context) error {
-			cookies, err := c.Cookies(ctx)
-			if len(cookies) != 1 || cookies[0]["value"] != strconv.Itoa(i) {
-				s.t.Errorf("profile %s has %v for its login", name, cookies)
-			}
-			return err
-		})
-	}
+	s.withProfiles(func(endpoint, user string) { rig.Equal(s.t, "a profile's login", s.User(endpoint), user) })
 }
 
 func (s *soak) awaitCalm() {
@@ -111,11 +101,14 @@ func (s *soak) checkNothingIsLeft() {
 	displays, _ := filepath.Glob(filepath.Join(s.claims, "display :*"))
 	for _, claim := range displays {
 		_, number, _ := strings.Cut(claim, ":")
-		// Another test may have the number by now, so only a lock whose server has gone counts.
-		lock := "/tmp/.X" + number + "-lock"
-		rig.Await(s.t, lock+" to go", func() bool {
-			pid, err := strconv.Atoi(strings.TrimSpace(s.Read(lock)))
-			return err != nil || rig.Alive(pid)
+		// Another test may have the number by now, so only what a dead server has left counts.
+		lock, socket := "/tmp/.X"+number+"-lock", "/tmp/.X11-unix/X"+number
+		rig.Await(s.t, lock+" and "+socket+" to go", func() bool {
+			if pid, err := strconv.Atoi(strings.TrimSpace(s.Read(lock))); err == nil {
+				return rig.Alive(pid)
+			}
+			_, err := os.Lstat(socket)
+			return err != nil
 		})
 	}
 	if len(displays) == 0 {

@@ -74,6 +74,11 @@ func TestSoak(t *testing.T) {
 	if s.tally["runs"] < *least || s.tally["runs that succeeded"] < s.tally["runs"]/4 {
 		t.Errorf("too few runs were made, or succeeded")
 	}
+	for _, victim := range append(slices.Collect(maps.Keys(commandLines)), "wrapper", "wrapper early", "shim", "command") {
+		if s.tally["kills: "+victim] == 0 && *duration >= 5*time.Minute { // a short soak may miss some by chance
+			t.Errorf("no %s was killed", victim)
+		}
+	}
 }
 
 func (s *soak) storm(length time.Duration, victims ...string) {

@@ -4,7 +4,10 @@ package rig
 
 import (
 	"os"
+	"os/signal"
 	"path/filepath"
+	"syscall"
+	"testing"
 
 	"github.com/jezek/xgb"
 	"github.com/jezek/xgb/xproto"
@@ -21,6 +24,22 @@ func (r *Rig) settle(user, tmp string) {
 	r.Setenv("HOME", user)
 	r.Setenv("TMPDIR", tmp)
 	r.Setenv("LANG", "C.UTF-8")
+}
+
+// Stalling returns a program that never gets anywhere, to stand for a browser or an X server.
+func Stalling(t testing.TB) string {
+	path := filepath.Join(t.TempDir(), "stalling")
+	Check(t, writeProgram(path, []byte("#!/bin/sh\nexec sleep 1000\n")))
+	return path
+}
+
+func init() {
+	// Under nohup or in a shell's background, every program that a test starts would inherit their being ignored.
+	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(sig) && filepath.Base(os.Args[0]) != "fixture" {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
+	}
 }
 
 func removeAll(dir string) error { return os.RemoveAll(dir) }
