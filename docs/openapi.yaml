@@ -19,6 +19,13 @@ paths:
       responses:
         "200": { $ref: "#/components/responses/Lease" }
         default: { $ref: "#/components/responses/Error" }
+    delete:
+      summary: Withdraw the request, or end the lease, that has a key. It is no error if there is none
+      parameters:
+        - { name: key, in: query, required: true, schema: { type: string } }
+      responses:
+        "200": { $ref: "#/components/responses/OK" }
+        default: { $ref: "#/components/responses/Error" }
   /v1/leases/{id}:
     parameters:
       - $ref: "#/components/parameters/id"

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -88,6 +89,23 @@ func TestEndingARemoteLeaseEndsItsCommand(t *testing.T) {
 	rig.Match(t, run.Exits(125).Stderr, "lease "+lease+" .*taken back")
 	rig.AwaitGone(t, command)
 	events.AwaitStdout("ended +lease " + lease)
+}
+
+func TestALongTagDoesNotEndTheEvents(t *testing.T) {
+	p := newPair(t)
+	events := p.user.Start("offstage", "events", "--json", "--url", p.api.URL)
+	rig.Await(t, "an event that follows a long one", func() bool {
+		p.api.Take(`{"desktop": false, "ttl_ms": 1, "tag": "` + strings.Repeat("x", protocol.MaxRequest-50) + `"}`)
+		return strings.Count(events.Stdout(), `"granted"`) > 1
+	})
+}
+
+func TestARunThatIsKilledDuringTheStartLeavesNoLease(t *testing.T) {
+	p := newPair(t, "--browser-path", rig.Stalling(t))
+	run := p.run("--profile", "work", "--ttl", "1h")
+	p.server.AwaitStatus("the start", func(s protocol.Status) bool { return len(s.Surfaces) == 1 })
+	run.Kill()
+	rig.Await(t, "the request to be given up", func() bool { return strings.Contains(p.server.Log(), "was not served") })
 }
 
 func TestRunOutlastsItsBrokerButNotItsTTL(t *testing.T) {

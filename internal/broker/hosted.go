@@ -21,7 +21,7 @@ func (b *Broker) Hosts(ctx context.Context, id lease.ID, key string) bool {
 	return err == nil && l.Key == key
 }
 
-// Dismiss ends a hosted lease or the request for one, and waits for its browser to stop. That goes on if ctx ends.
+// Dismiss ends the lease or the request with a key, and waits for a hosted one's browser to stop. That goes on if ctx ends.
 func (b *Broker) Dismiss(ctx context.Context, d lease.Dismiss) error {
 	_, err := b.call(ctx, func(t lease.Ticket) lease.Event { d.Ticket = t; return d })
 	return err

@@ -56,10 +56,14 @@ func (l *loan) keep() {
 		_ = holder.Wait()
 	}
 	l.over()
+	l.p.giveBack(l.path())
+	_ = os.RemoveAll(l.dir)
+}
+
+func (s site) giveBack(path string) {
 	ctx, cancel := context.WithTimeout(context.Background(), releasePatience)
 	defer cancel()
-	_, _ = l.p.fetch(ctx, http.MethodDelete, l.path(), nil)
-	_ = os.RemoveAll(l.dir)
+	_, _ = s.fetch(ctx, http.MethodDelete, path, nil)
 }
 
 // running returns a held process that has not ended, if there is one.
@@ -82,7 +86,7 @@ func (l *loan) renew() {
 		case <-time.After(pause):
 		}
 		asked := time.Now()
-		ctx, cancel := context.WithTimeout(l.life, min(patience, l.ttl/2))
+		ctx, cancel := context.WithTimeout(l.life, min(patience, l.ttl/2, expires.Sub(asked)))
 		_, err := l.p.fetch(ctx, http.MethodPost, l.path()+"/renew", nil)
 		switch cancel(); {
 		case err == nil:
@@ -92,7 +96,7 @@ func (l *loan) renew() {
 		case time.Now().After(expires):
 			l.lose(fmt.Sprintf("lease %d ran out, as it could not be renewed: %s", l.id.Load(), wire.Refusal(err).Message))
 		default:
-			pause = retryPause
+			pause = min(retryPause, time.Until(expires))
 		}
 	}
 }

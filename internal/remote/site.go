@@ -15,7 +15,7 @@ import (
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// maxReply bounds a status or a screenshot.
+// maxReply bounds a status, a screenshot or an event.
 const maxReply = 256 << 20
 
 // site is a broker's HTTP API.
@@ -79,7 +79,8 @@ func (s site) subscribe(ctx context.Context, query url.Values) (follow func(hear
 	stream, err := s.open(ctx, http.MethodGet, "/v1/events?"+query.Encode(), nil)
 	return func(hear func(protocol.Event)) {
 		defer stream.Close()
-		for lines := bufio.NewScanner(stream); lines.Scan(); {
+		lines := bufio.NewScanner(stream)
+		for lines.Buffer(nil, maxReply); lines.Scan(); {
 			var event protocol.Event
 			if data, ok := bytes.CutPrefix(lines.Bytes(), []byte("data: ")); ok && json.Unmarshal(data, &event) == nil {
 				hear(event)

@@ -53,20 +53,25 @@ func (p *proxy) lease(ctx context.Context, m wire.Members) (any, error) {
 	return grant, err
 }
 
-// take asks again while the broker is away, up to patience. The key makes all of that one request.
+// take asks again while the broker is away, up to patience or the request's own deadline. The key makes all of that one request.
 func (p *proxy) take(ctx context.Context, request protocol.LeaseRequest, patience time.Duration) (protocol.Grant, error) {
 	keyed := struct {
 		protocol.LeaseRequest
 		Key string `json:"key"`
 	}{request, rand.Text()}
+	deadline := time.Now().Add(time.Duration(request.WaitMS) * time.Millisecond)
 	for spent := time.Duration(0); ; spent += retryPause {
 		grant, err := call[protocol.Grant](ctx, p.site, http.MethodPost, "/v1/leases", keyed)
+		if request.WaitMS > 0 {
+			keyed.WaitMS = (time.Until(deadline) - retryPause).Milliseconds()
+		}
 		switch {
 		case ctx.Err() != nil && err != nil:
+			p.giveBack("/v1/leases?key=" + keyed.Key) // a keyed start would go on without us
 			return grant, protocol.Errorf(protocol.Cancelled, "the request was withdrawn")
 		case err == nil && grant.Browser == nil:
 			return grant, fmt.Errorf("%s does not answer as a broker does; check --url", p.url)
-		case !errors.Is(err, protocol.Unavailable) || spent >= patience || !request.Wait:
+		case !errors.Is(err, protocol.Unavailable) || spent >= patience || !request.Wait || request.WaitMS > 0 && keyed.WaitMS <= 0:
 			return grant, err
 		case spent == 0:
 			p.tell(protocol.Event{Event: protocol.EventWaiting, Time: time.Now(), Message: "trying again: " + wire.Refusal(err).Message})

@@ -35,6 +35,7 @@ type route struct {
 
 var routes = []route{
 	{"POST /v1/leases", byHeader, replying((*Server).take)},
+	{"DELETE /v1/leases", byHeader, replying((*Server).withdraw)},
 	{"GET /v1/leases/{id}", byHeader, replying((*Server).inspect)},
 	{"DELETE /v1/leases/{id}", byHeader, replying((*Server).release)},
 	{"POST /v1/leases/{id}/renew", byHeader, replying((*Server).renew)},

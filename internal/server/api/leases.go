@@ -98,6 +98,14 @@ func (s *Server) release(_ http.ResponseWriter, r *http.Request) (any, error) {
 	return nil, s.Broker.Release(r.Context(), id)
 }
 
+func (s *Server) withdraw(_ http.ResponseWriter, r *http.Request) (any, error) {
+	key := r.URL.Query().Get("key")
+	if key == "" {
+		return nil, protocol.Errorf(protocol.BadRequest, "name a lease by its id in the path, or by ?key=")
+	}
+	return nil, s.Broker.Dismiss(r.Context(), lease.Dismiss{Key: key})
+}
+
 func (s *Server) end(w http.ResponseWriter, r *http.Request) (any, error) {
 	m, err := members(w, r)
 	if err != nil {
