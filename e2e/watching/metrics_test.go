@@ -55,3 +55,9 @@ func TestMetricsCountFailures(t *testing.T) {
 	w.Exits(125, "offstage", "run", "--", "true")
 	w.awaitMetrics(`failures_total{kind="browser_start"} 1`, `failures_total{kind="desktop_start"} 1`, `refusals_total{code="start-failed"} 1`)
 }
+
+func TestMetricsCountABrowserThatHangsAtItsStart(t *testing.T) {
+	w := newWorld(t, "--browser-path", rig.Stalling(t), "--start-timeout", "1s")
+	w.Exits(125, "offstage", "run", "--headless", "--", "true")
+	w.awaitMetrics(`failures_total{kind="browser_start"} 1`)
+}

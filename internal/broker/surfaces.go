@@ -1,8 +1,10 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/offstage-dev/offstage/internal/browser"
@@ -18,9 +20,12 @@ const (
 	allocatorPatience = time.Minute
 )
 
+// errStartFailed tells a start that was given up on from one that was called off.
+var errStartFailed = errors.New("the browser did not start")
+
 // launch is a start in flight.
 type launch struct {
-	abort    context.CancelFunc
+	abort    context.CancelCauseFunc
 	done     chan struct{}
 	handle   browser.Handle // read it only once done is closed
 	stopping bool
@@ -53,22 +58,17 @@ func (b *Broker) openAllocator(stored []lease.SurfaceRecord) error {
 }
 
 func (b *Broker) startSurface(r lease.SurfaceRecord) {
-	ctx, abort := context.WithCancel(b.ctx)
+	ctx, abort := context.WithCancelCause(b.ctx)
 	l := &launch{abort: abort, done: make(chan struct{})}
 	b.launches[r.ID] = l
 	b.workers.Go(func() {
-		defer abort()
+		defer abort(nil)
 		// A browser that was started and not stored would be an orphan after a crash.
 		err := b.journal.sync(ctx)
 		if err != nil {
 			err = protocol.Errorf(protocol.Unavailable, "%v", err)
 		} else {
-			began := time.Now()
-			l.handle, err = b.allocator.Start(ctx, toSurface(r))
-			b.opts.Meter.Started("browser", time.Since(began), err)
-		}
-		if err == nil {
-			l.handle.Socket, err = devtools.SocketURL(ctx, l.handle.Address())
+			l.handle, err = b.launch(ctx, toSurface(r))
 		}
 		close(l.done)
 		if b.ctx.Err() == nil {
@@ -82,11 +82,24 @@ func (b *Broker) startSurface(r lease.SurfaceRecord) {
 	})
 }
 
+func (b *Broker) launch(ctx context.Context, s browser.Surface) (browser.Handle, error) {
+	began := time.Now()
+	handle, err := b.allocator.Start(ctx, s)
+	if err == nil {
+		handle.Socket, err = devtools.SocketURL(ctx, handle.Address())
+	}
+	b.opts.Meter.Started("browser", time.Since(began), cmp.Or(context.Cause(ctx), err))
+	return handle, err
+}
+
 func (b *Broker) stopSurface(r lease.SurfaceRecord) {
 	l := b.launches[r.ID]
 	if l != nil {
 		l.stopping = true // every try at the stop needs what the start came to
-		l.abort()
+		if r.Reason == lease.ReasonSurfaceFailed {
+			l.abort(errStartFailed)
+		}
+		l.abort(nil)
 	}
 	b.workers.Go(func() {
 		s := toSurface(r)

@@ -50,7 +50,7 @@ func (g gauges) Collect(to chan<- prometheus.Metric) {
 	}
 	leased := len(status.Leases)
 	for desc, counts := range map[*prometheus.Desc]map[string]int{
-		slots:    {protocol.SlotFree: max(0, g.rules.Max-leased-dirty), protocol.SlotLeased: leased, protocol.SlotDirty: dirty},
+		slots:    {protocol.SlotFree: max(0, g.rules.Slots()-leased-dirty), protocol.SlotLeased: leased, protocol.SlotDirty: dirty},
 		surfaces: states,
 		waiters:  priorities,
 	} {

@@ -109,7 +109,7 @@ func (s *server) state(ctx context.Context, profiles []profile) (state, error) {
 	}
 	now := state{
 		Now: time.Now().UnixMilli(), Broker: status.Broker, Cards: cardsOf(status, s.rules.Fixed), Profiles: append([]profile{}, profiles...),
-		Slots: usage{Leased: len(status.Leases), Limit: s.rules.Max}, Browsers: usage{Limit: s.rules.Browsers},
+		Slots: usage{Leased: len(status.Leases), Limit: s.rules.Slots()}, Browsers: usage{Limit: s.rules.Browsers},
 		Waiting: len(status.Waiters), Waiters: status.Waiters[:min(len(status.Waiters), mostWaiters)],
 		Events: append([]protocol.Event{}, s.broker.Recent()...),
 	}

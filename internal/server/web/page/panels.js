@@ -69,9 +69,18 @@ function eventRow(event) {
 /** @param {string} text */
 const aside = (text) => h("li", { className: "why" }, text);
 
+/** @param {boolean} local whether the broker lends to its own machine */
+function examples(local) {
+  const all = local
+    ? [["offstage run -- npm test", "a private desktop"], ["offstage run --browser -- node scrape.js", "a warm browser"]]
+    : [[`offstage run --url ${location.origin} --browser -- node scrape.js`, "a warm browser"]];
+  return all.map(([command, gives]) => h("pre", {}, h("code", {}, command), h("span", {}, gives)));
+}
+
 /** @param {State} state */
 export function showPanels({ slots, browsers, waiting, waiters, profiles, cards, events, broker }) {
-  redraw($("#meters"), [slots, browsers], () => [meter("Slots", slots, "dirty"), browsers.limit > 0 && meter("Browsers", browsers, "idle")]);
+  redraw($("#meters"), [slots, browsers], () => [slots.limit > 0 && meter("Slots", slots, "dirty"), browsers.limit > 0 && meter("Browsers", browsers, "idle")]);
+  redraw($("#examples"), slots.limit, () => examples(slots.limit > 0));
 
   $("#queue").classList.toggle("busy", waiting > 0);
   $("#queue .count").textContent = String(waiting || "");
