@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/offstage-dev/offstage/internal/browser/devtools"
 	"github.com/offstage-dev/offstage/internal/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
@@ -37,6 +38,8 @@ func TestLeasesOutliveARestartOfTheDatabase(t *testing.T) {
 	api.Expect(200, "GET /healthz", "")
 	rig.Match(t, api.Expect(503, "POST /v1/leases", slotForAnHour), "lost its database")
 	rig.Match(t, r.Must("offstage", "ps"), "Problem: the broker has lost its database")
+	r.Setenv("OFFSTAGE_TOKEN", api.Token)
+	rig.Match(t, r.Exits(125, "offstage", "run", "--url", api.URL, "--browser", "--ttl", "1h", "--wait-timeout", "1s", "--", "true").Stderr, "lost its database")
 	api.Try(t.Context(), fmt.Sprint("DELETE /v1/leases/", dropped.Lease), "")
 
 	rig.Check(t, db.Resume())
@@ -46,6 +49,30 @@ func TestLeasesOutliveARestartOfTheDatabase(t *testing.T) {
 	r.Broker("--store", db.URL())
 	leases := r.AwaitLeases(2)
 	rig.Equal(t, "the leases", []int64{leases[0].Lease, leases[1].Lease}, []int64{kept.Lease, later.Lease})
+}
+
+func TestABrokerWithoutItsDatabaseLetsNobodyAtAProfile(t *testing.T) {
+	t.Parallel()
+	rig.Need(t, "chromium")
+	db, r := rig.Postgres(t), rig.New(t)
+	r.Broker("--store", db.URL())
+	api := r.API()
+	url := api.Take(`{"browser": {"profile": "work", "headless": true}, "ttl_ms": 3600000}`).Browser.CDPURL
+	r.LogIn(url, "ada")
+	conn, err := devtools.Dial(r.Context(), url)
+	rig.Check(t, err)
+	defer conn.Close()
+
+	db.Halt()
+	rig.Await(t, "the connection to be cut", func() bool { return conn.Call(r.Context(), "Browser.getVersion", nil, nil) != nil })
+	answers := func() bool {
+		status, _ := rig.Fetch(t.Context(), api.Client, "GET", url+"/json/version", "")
+		return status == http.StatusOK
+	}
+	rig.Equal(t, "whether a new one is let in", answers(), false)
+	rig.Check(t, db.Resume())
+	rig.Await(t, "the same URL to work again", answers)
+	rig.Equal(t, "the login", r.User(url), "ada")
 }
 
 // load takes slots from whichever broker will give one, and keeps what it is granted.

@@ -256,6 +256,8 @@ func (b *Broker) perform(effect lease.Effect) {
 		b.background(func() lease.Event { return probe(e) })
 	case lease.Open:
 		b.openLease(e)
+	case lease.Suspend:
+		b.opts.Gateway.Close(e.Lease, "the broker has lost its database; connect again")
 	case lease.PrepareDesktop:
 		b.background(func() lease.Event { return b.prepareDesktop(e) })
 	case lease.AwaitEmpty:

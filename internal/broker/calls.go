@@ -105,3 +105,9 @@ func (b *Broker) End(ctx context.Context, r protocol.EndRequest) error {
 	_, err := b.call(ctx, event)
 	return err
 }
+
+// EndIdle stops one browser, unless it is no longer idle.
+func (b *Broker) EndIdle(ctx context.Context, id lease.SurfaceID) error {
+	_, err := b.call(ctx, func(t lease.Ticket) lease.Event { return lease.EndSurface{Ticket: t, Surface: id, IfIdle: true} })
+	return err
+}

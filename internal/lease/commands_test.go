@@ -65,8 +65,9 @@ var commands = map[string]func(*world, args){
 	"end-slot": func(w *world, a args) {
 		w.step(lease.ClearSlot{Ticket: w.ticket("end-slot"), Slot: word[int](a, 0)})
 	},
+	// end-surface ID [+if-idle]
 	"end-surface": func(w *world, a args) {
-		w.step(lease.EndSurface{Ticket: w.ticket("end-surface"), Surface: word[lease.SurfaceID](a, 0)})
+		w.step(lease.EndSurface{Ticket: w.ticket("end-surface"), Surface: word[lease.SurfaceID](a, 0), IfIdle: option(a, "if-idle", new(false))})
 	},
 	"end-idle": func(w *world, _ args) { w.step(lease.EndSurface{Ticket: w.ticket("end-idle")}) },
 	"shutdown": func(w *world, _ args) { w.step(lease.Shutdown{Ticket: w.ticket("shutdown")}) },

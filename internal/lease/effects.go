@@ -50,6 +50,8 @@ type (
 	}
 	// Close undoes Open, even one in flight. CDP clients are cut before the next effect begins.
 	Close struct{ Lease ID }
+	// Suspend cuts a lease's CDP clients, and keeps them out until the next Open.
+	Suspend struct{ Lease ID }
 
 	// PrepareDesktop makes or scrubs a desktop, unless windows remain on it.
 	PrepareDesktop struct {
@@ -83,6 +85,7 @@ func (Keep) isEffect()           {}
 func (Probe) isEffect()          {}
 func (Open) isEffect()           {}
 func (Close) isEffect()          {}
+func (Suspend) isEffect()        {}
 func (PrepareDesktop) isEffect() {}
 func (AwaitEmpty) isEffect()     {}
 func (ClearDesktop) isEffect()   {}

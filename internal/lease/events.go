@@ -73,6 +73,8 @@ type (
 	EndSurface struct {
 		Ticket  Ticket
 		Surface SurfaceID
+		// IfIdle spares the named one if it has been leased, or promised, since the asker saw it.
+		IfIdle bool
 	}
 	// Shutdown ends everything, and is answered once nothing is left.
 	Shutdown struct{ Ticket Ticket }

@@ -23,13 +23,14 @@ type lease struct {
 	turn            uint64 // among those that have begun to open
 
 	// Once it is granted.
-	live     bool
-	conns    []ConnID
-	expiry   alarm
-	visitors int // CDP clients, if it is hosted
-	stored   bool
-	enders   []Ticket
-	nested   map[*asker]bool // queued requests from its own command
+	live      bool
+	conns     []ConnID
+	expiry    alarm
+	visitors  int // CDP clients, if it is hosted
+	stored    bool
+	suspended bool // its CDP clients are kept out during an outage
+	enders    []Ticket
+	nested    map[*asker]bool // queued requests from its own command
 }
 
 func (l *lease) String() string { return describe(fmt.Sprintf("lease %d", l.ID), l.Tag) }

@@ -48,6 +48,14 @@ type Config struct {
 	BrowsersOnly bool
 }
 
+// Slots is how many there are to lend.
+func (c Config) Slots() int {
+	if c.BrowsersOnly {
+		return 0
+	}
+	return c.Max
+}
+
 // Output is the work that one step leaves to its caller.
 type Output struct {
 	// Writes are to be stored in order. An effect that must not overtake them,
@@ -92,6 +100,7 @@ type Machine struct {
 	sweep      sweep
 
 	outage   *protocol.Error
+	grace    alarm // of that outage
 	stopping bool
 	stoppers []Ticket
 }

@@ -64,6 +64,8 @@ func (w *world) printEffect(effect lease.Effect) {
 		w.printIf("open", "open %d%s", e.Lease.ID, fields("cdp-port", e.Lease.CDPPort, "after", e.LastCDPPort))
 	case lease.Close:
 		w.printIf("open", "close %d", e.Lease)
+	case lease.Suspend:
+		w.print("suspend %d", e.Lease)
 	case lease.PrepareDesktop:
 		w.print("prepare %s%s", e.Name, fields("screen", strings.TrimPrefix(e.Spec.Screen, lease.DefaultScreen), "wm", e.Spec.WM))
 	case lease.AwaitEmpty:

@@ -254,6 +254,10 @@ func (m *Machine) drop(s *surface) {
 }
 
 func (e EndSurface) apply(m *Machine) {
+	if s := m.pool.byID[e.Surface]; e.IfIdle && (s == nil || !s.idle()) {
+		m.answer(protocol.Errorf(protocol.NoLease, "there is no idle browser %.40q", e.Surface), e.Ticket)
+		return
+	}
 	waiting := &ender{ticket: e.Ticket}
 	for _, s := range m.pool.all.list() {
 		if s.ID == e.Surface || e.Surface == "" && !m.cfg.Fixed && (s.spare() || m.lapses(s)) {

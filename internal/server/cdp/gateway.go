@@ -3,7 +3,6 @@ package cdp
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
 	"fmt"
 	"net"
@@ -137,13 +136,4 @@ func (g *Gateway) route(id lease.ID) *route {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.byLease[id]
-}
-
-// Reach returns the endpoint of a lease's browser for the broker's own use, and
-// a context that ends with the lease. It says whether the lease has a browser.
-func (g *Gateway) Reach(id lease.ID) (endpoint string, lifetime context.Context, ok bool) {
-	if r := g.route(id); r != nil {
-		return r.Address(), r.lifetime, true
-	}
-	return "", nil, false
 }

@@ -132,17 +132,11 @@ func (s *server) about(next func(http.ResponseWriter, *http.Request, broker.Subj
 }
 
 func (s *server) end(w http.ResponseWriter, r *http.Request, subject broker.Subject) {
-	var err error
-	if subject.Surface != "" { // the card was an idle browser's, and it may have been leased since
-		var sight *broker.Sight
-		if sight, _, err = s.broker.Look(r.Context(), subject); err == nil {
-			sight.Close()
-		}
+	if ctx := context.WithoutCancel(r.Context()); subject.Surface != "" {
+		httpd.Reply(w, nil, s.broker.EndIdle(ctx, subject.Surface))
+	} else {
+		httpd.Reply(w, nil, s.broker.End(ctx, protocol.EndRequest{Lease: int64(subject.Lease), Slot: subject.Slot}))
 	}
-	if err == nil {
-		err = s.broker.End(context.WithoutCancel(r.Context()), protocol.EndRequest{Lease: int64(subject.Lease), Slot: subject.Slot, Surface: string(subject.Surface)})
-	}
-	httpd.Reply(w, nil, err)
 }
 
 func (s *server) picture(w http.ResponseWriter, r *http.Request, subject broker.Subject) {
