@@ -51,7 +51,7 @@ func TestHeadedBrowsersHaveAPoolOfDesktopsOfTheirOwn(t *testing.T) {
 	grant, first := take(t, r, protocol.BrowserRequest{})
 	_, second := take(t, r, protocol.BrowserRequest{})
 	_, headless := take(t, r, protocol.BrowserRequest{Headless: true})
-	rig.Equal(t, "the desktops", []string{first.Desktop, second.Desktop, headless.Desktop}, []string{prefix + "browser-1", prefix + "browser-2", ownDesktop()})
+	rig.Equal(t, "the desktops", []string{first.Desktop, second.Desktop, headless.Desktop}, []string{prefix + "browser-1", prefix + "browser-2", "Default"})
 
 	r.Must("offstage", "end", "--surface", grant.Browser.Surface)
 	rig.Equal(t, "whether the first, or its folder, is left", rig.Alive(first.PID) || exists(first.Data), false)

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 	"time"
 
@@ -32,7 +31,7 @@ func start(ctx context.Context, inv invocation) error {
 	for {
 		pid, err := greet(ctx, inv.paths.Pipe)
 		switch {
-		case err == nil && ours != nil && pid == ours.cmd.Process.Pid:
+		case err == nil && ours != nil && pid == ours.process.Pid:
 			say(os.Stdout, fmt.Sprintf("%s: running at %s, pid %d\n", name, inv.paths.Pipe, pid))
 			return nil
 		case err == nil:
@@ -67,9 +66,11 @@ func greet(ctx context.Context, pipe string) (int, error) {
 
 // launched is a --serve that start has started.
 type launched struct {
-	cmd   *exec.Cmd
+	process *os.Process
+	ended   chan struct{}
+	// Read these only once it has ended.
 	said  bytes.Buffer
-	ended chan struct{}
+	state *os.ProcessState
 }
 
 func launch(inv invocation, warn bool) (*launched, error) {
@@ -84,13 +85,20 @@ func launch(inv invocation, warn bool) (*launched, error) {
 	}
 	l := &launched{ended: make(chan struct{})}
 	args := append(append([]string{os.Args[0], "--serve"}, inv.options...), "--pipe", inv.paths.Pipe)
-	l.cmd = &exec.Cmd{Path: proc.Self(), Args: args, Env: append(os.Environ(), inv.secrets...), Stderr: &l.said}
-	if err := proc.StartDetached(l.cmd); err != nil {
+	said, stderr, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer stderr.Close()
+	if l.process, err = proc.StartDaemon(args, append(os.Environ(), inv.secrets...), stderr); err != nil {
+		_ = said.Close()
 		return nil, fmt.Errorf("cannot start the broker: %w", err)
 	}
 	go func() {
 		defer close(l.ended)
-		_ = l.cmd.Wait()
+		defer said.Close()
+		_, _ = l.said.ReadFrom(said)
+		l.state, _ = l.process.Wait()
 	}()
 	return l, nil
 }
@@ -106,7 +114,7 @@ func (l *launched) hasEnded() bool {
 
 // failure says why it has ended, unless that is because another broker won.
 func (l *launched) failure() error {
-	if l == nil || !l.hasEnded() || l.cmd.ProcessState.ExitCode() == exitTaken {
+	if l == nil || !l.hasEnded() || l.state.ExitCode() == exitTaken {
 		return nil
 	}
 	for line := range strings.Lines(l.said.String()) {
@@ -114,13 +122,13 @@ func (l *launched) failure() error {
 			return errors.New(cause)
 		}
 	}
-	return fmt.Errorf("the broker ended as it started: %s", l.cmd.ProcessState)
+	return fmt.Errorf("the broker ended as it started: %s", l.state)
 }
 
 // abandon ends one that is not needed, or it might yet serve after its rival has been stopped.
 func (l *launched) abandon() {
 	if l != nil {
-		_ = l.cmd.Process.Kill()
+		_ = l.process.Kill()
 		<-l.ended
 	}
 }

@@ -16,8 +16,8 @@ import (
 
 const attributeJobList = 0x2000d // PROC_THREAD_ATTRIBUTE_JOB_LIST
 
-// create starts a process that is in the job from its first instant. os/exec can do neither that nor set its desktop.
-func create(c Command, job windows.Handle) (started windows.ProcessInformation, err error) {
+// create starts a process that is in the job, if one is given, from its first instant. os/exec can do neither that nor set its desktop.
+func create(c Command, job windows.Handle, flags uint32) (started windows.ProcessInformation, err error) {
 	program, line, err := commandLine(c)
 	if err != nil {
 		return started, err
@@ -30,8 +30,10 @@ func create(c Command, job windows.Handle) (started windows.ProcessInformation, 
 		return started, err
 	}
 	defer attributes.Delete()
-	if err := attributes.Update(attributeJobList, unsafe.Pointer(&job), unsafe.Sizeof(job)); err != nil {
-		return started, err
+	if job != 0 {
+		if err := attributes.Update(attributeJobList, unsafe.Pointer(&job), unsafe.Sizeof(job)); err != nil {
+			return started, err
+		}
 	}
 	handles, inherited := inheritance(c.Files)
 	defer runtime.KeepAlive(c.Files)
@@ -47,8 +49,8 @@ func create(c Command, job windows.Handle) (started windows.ProcessInformation, 
 		Flags:    windows.STARTF_USESTDHANDLES | forceOffFeedback,
 		StdInput: handles[0], StdOutput: handles[1], StdErr: handles[2],
 	}}
-	flags := uint32(windows.CREATE_UNICODE_ENVIRONMENT | windows.EXTENDED_STARTUPINFO_PRESENT)
-	if page, _ := windows.GetConsoleCP(); page == 0 { // we have no console to share, and a new one must not show
+	flags |= windows.CREATE_UNICODE_ENVIRONMENT | windows.EXTENDED_STARTUPINFO_PRESENT
+	if page, _ := windows.GetConsoleCP(); page == 0 && flags&windows.DETACHED_PROCESS == 0 { // we have no console to share, and a new one must not show
 		flags |= windows.CREATE_NO_WINDOW
 	}
 	err = windows.CreateProcess(wide(program), wide(line), nil, nil, len(inherited) > 0, flags,

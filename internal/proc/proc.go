@@ -3,6 +3,7 @@ package proc
 
 import (
 	"errors"
+	"os"
 	"os/exec"
 	"slices"
 )
@@ -64,3 +65,9 @@ func Ancestors(pid int) (above []int) {
 // StartDetached starts cmd out of the caller's reach: with no terminal or group
 // of the caller's, and none of its files but those that cmd names.
 func StartDetached(cmd *exec.Cmd) error { return startDetached(cmd) }
+
+// StartDaemon starts this program again, detached, to serve others than the caller.
+// So it is not left on the caller's desktop either, which may be a leased one.
+func StartDaemon(args, env []string, stderr *os.File) (*os.Process, error) {
+	return startDaemon(&exec.Cmd{Path: Self(), Args: args, Env: env}, stderr)
+}

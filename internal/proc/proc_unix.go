@@ -15,6 +15,12 @@ func startDetached(cmd *exec.Cmd) error {
 	return cmd.Start()
 }
 
+func startDaemon(cmd *exec.Cmd, stderr *os.File) (*os.Process, error) {
+	cmd.Stderr = stderr
+	err := startDetached(cmd)
+	return cmd.Process, err
+}
+
 // KeepFilesFromChildren stops the files that this process inherited, other
 // than the standard three, from passing on to what it starts.
 func KeepFilesFromChildren() {

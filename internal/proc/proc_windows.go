@@ -11,6 +11,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/windows"
+
+	"github.com/offstage-dev/offstage/internal/win32"
 )
 
 // systemPID is the kernel's own process, which an elevated caller could open, and which never ends.
@@ -163,6 +165,25 @@ func startDetached(cmd *exec.Cmd) error {
 	// A Cmd starts only once.
 	*cmd = exec.Cmd{Path: cmd.Path, Args: cmd.Args, Env: cmd.Env, Dir: cmd.Dir, Stdin: cmd.Stdin, Stdout: cmd.Stdout, Stderr: cmd.Stderr, SysProcAttr: &sys}
 	return cmd.Start()
+}
+
+func startDaemon(cmd *exec.Cmd, stderr *os.File) (*os.Process, error) {
+	nothing, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer nothing.Close()
+	c := Command{Path: cmd.Path, Args: cmd.Args, Env: cmd.Environ(), Files: []*os.File{nothing, nothing, stderr}, Desktop: win32.DefaultDesktop()}
+	started, err := create(c, 0, windows.DETACHED_PROCESS|windows.CREATE_BREAKAWAY_FROM_JOB)
+	if errors.Is(err, windows.ERROR_ACCESS_DENIED) {
+		started, err = create(c, 0, windows.DETACHED_PROCESS)
+	}
+	if err != nil {
+		return nil, &os.PathError{Op: "start", Path: c.Path, Err: err}
+	}
+	_ = windows.Close(started.Thread)
+	defer windows.Close(started.Process) // until then, the pid is not reused
+	return os.FindProcess(int(started.ProcessId))
 }
 
 // AdoptOrphans has nothing to do here, where a job keeps its processes whatever becomes of their parents.

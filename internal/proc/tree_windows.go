@@ -49,7 +49,7 @@ var (
 
 // Start starts a child.
 func (t *Tree) Start(c Command) (*Child, error) {
-	started, err := create(c, t.job)
+	started, err := create(c, t.job, 0)
 	if err != nil {
 		return nil, &os.PathError{Op: "start", Path: c.Path, Err: err}
 	}

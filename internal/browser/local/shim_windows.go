@@ -6,6 +6,7 @@ import (
 
 	"github.com/offstage-dev/offstage/internal/browser/devtools"
 	"github.com/offstage-dev/offstage/internal/proc"
+	"github.com/offstage-dev/offstage/internal/win32"
 )
 
 func tempRoot() string { return os.TempDir() }
@@ -28,6 +29,9 @@ func startWithPipe(tree *proc.Tree, c proc.Command) (*proc.Child, *proc.Output, 
 		return nil, nil, nil, err
 	}
 	defer replies.Close()
+	if c.Desktop == "" { // even a headless browser has windows, and a --serve may have been run on a leased desktop
+		c.Desktop = win32.DefaultDesktop()
+	}
 	c.Args = append(c.Args, fmt.Sprintf("--remote-debugging-io-pipes=%d,%d", commands.Fd(), replies.Fd()))
 	child, output, err := tree.StartLogged(c, commands, replies)
 	return child, output, devtools.OverPipe(from, to), err
