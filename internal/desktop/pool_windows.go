@@ -16,8 +16,8 @@ import (
 // Scrubs is false: a Win32 desktop cannot be reset, and any of the user's programs may put a window on it at any time.
 const Scrubs = false
 
-// Roles are the shims that desktops need: none.
-var Roles = shim.Roles{}
+// Roles are the shims that desktops need.
+var Roles = shim.Roles{pictureRole: paint}
 
 // lookEvery is how often a dirty desktop's windows are counted.
 const lookEvery = 250 * time.Millisecond

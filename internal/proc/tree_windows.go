@@ -27,6 +27,9 @@ func NewTree() (*Tree, error) {
 	return t, t.limit(windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)
 }
 
+// Close gives up the job, and so kills what is left of a tree that is still tethered.
+func (t *Tree) Close() error { return windows.Close(t.job) }
+
 // Untether lets the tree run on if this process ends first.
 func (t *Tree) Untether() error { return t.limit(0) }
 

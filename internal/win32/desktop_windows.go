@@ -29,16 +29,28 @@ func CreateDesktop(name string) (Desktop, error) {
 	if err != nil {
 		return 0, err
 	}
-	// The call is documented to move its thread onto the new desktop.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	own, _, _ := getThreadDesktop.Call(uintptr(windows.GetCurrentThreadId()))
-	handle, _, err := createDesktop.Call(uintptr(unsafe.Pointer(wide)), 0, 0, 0, windows.GENERIC_ALL, 0)
-	if handle == 0 {
-		return 0, os.NewSyscallError("CreateDesktop", err)
+	// The call is documented to move its thread onto the new desktop. A thread
+	// that cannot be moved back stays locked, and so ends with its goroutine.
+	made := make(chan uintptr)
+	go func() {
+		runtime.LockOSThread()
+		own := threadDesktop()
+		var handle uintptr
+		handle, _, err = createDesktop.Call(uintptr(unsafe.Pointer(wide)), 0, 0, 0, windows.GENERIC_ALL, 0)
+		if call(setThreadDesktop, uintptr(own)) != 0 {
+			runtime.UnlockOSThread()
+		}
+		made <- handle
+	}()
+	if handle := <-made; handle != 0 {
+		return Desktop(handle), nil
 	}
-	_, _, _ = setThreadDesktop.Call(own)
-	return Desktop(handle), nil
+	return 0, os.NewSyscallError("CreateDesktop", err)
+}
+
+// threadDesktop is not to be closed.
+func threadDesktop() Desktop {
+	return Desktop(call(getThreadDesktop, uintptr(windows.GetCurrentThreadId())))
 }
 
 // OpenDesktop opens a desktop that exists.

@@ -4,7 +4,6 @@ import (
 	"image"
 	"image/draw"
 	"math"
-	"os"
 	"runtime"
 	"slices"
 	"unsafe"
@@ -44,21 +43,12 @@ const (
 	longestSide = 8192
 )
 
-// Draw lays a desktop's windows over one another, as its screen would show them if it had one.
-func Draw(name string) (*image.RGBA, error) {
-	desktop, err := OpenDesktop(name)
-	if err != nil {
-		return nil, err
-	}
-	defer desktop.Close()
-	// Only a thread on a window's desktop may ask it to draw itself.
+// Draw lays the windows of this process's desktop over one another, as its screen would show
+// them if it had one. A window that hangs meanwhile can keep it from ever returning.
+func Draw() *image.RGBA {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	own, _, _ := getThreadDesktop.Call(uintptr(windows.GetCurrentThreadId()))
-	if ok, _, err := setThreadDesktop.Call(uintptr(desktop)); ok == 0 {
-		return nil, os.NewSyscallError("SetThreadDesktop", err)
-	}
-	defer call(setThreadDesktop, own)
+	desktop := threadDesktop()
 	defer call(setThreadDPI, call(setThreadDPI, perMonitorAware)) // or sizes are scaled, and pixels are not
 
 	screen := image.NewRGBA(image.Rect(0, 0, int(call(getSystemMetrics, 0)), int(call(getSystemMetrics, 1))))
@@ -71,7 +61,7 @@ func Draw(name string) (*image.RGBA, error) {
 			drawWindow(screen, uintptr(window), at)
 		}
 	}
-	return screen, nil
+	return screen
 }
 
 // drawWindow leaves out a window that yields nothing, as one does that has just closed.
