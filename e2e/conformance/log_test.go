@@ -3,6 +3,7 @@
 package conformance
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -54,6 +55,29 @@ func TestTheLogIsCutOverAboveOneMegabyte(t *testing.T) {
 	for i := range names {
 		rig.Equal(t, fmt.Sprint("the lines about name ", i), strings.Count(cut[len(old):]+current, fmt.Sprintf("name %d.", i)), 1)
 	}
+}
+
+func TestALogIsCutOverAgainAndAgainWhileAnotherBrokerSharesIt(t *testing.T) {
+	r, idle := newRig(t), rig.New(t)
+	path := filepath.Join(r.Dir, "shared.log")
+	idle.Broker("--log", path)
+	r.Broker("--log", path)
+	c := r.Dial()
+	for _, filler := range []string{"first\n", "second\n"} {
+		log, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+		rig.Check(t, err)
+		_, err = log.WriteString(strings.Repeat(filler, 1<<18))
+		rig.Check(t, errors.Join(err, log.Close()))
+		names := 0
+		rig.Await(t, "the log to be cut over", func() bool {
+			names++
+			c.Askf(`{"op":"hello","client":"name %d"}`, names)
+			return strings.Contains(r.Read(path+".1"), filler)
+		})
+	}
+	idle.Dial().Askf(`{"op":"hello","client":"awake"}`)
+	rig.Await(t, "the other broker to write to the new log", func() bool { return strings.Contains(r.Read(path), "awake") })
+	idle.StopBroker()
 }
 
 func TestNoLog(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// cutOver is the size above which the log becomes <path>.1.
-	cutOver = 1 << 20
+	// batchSize is about the most bytes that are gathered into one write.
+	batchSize = 64 << 10
 	// backlog is how many lines may wait for a slow disk before newer ones are dropped.
 	backlog = 8192
 )
@@ -23,7 +23,6 @@ var pid = os.Getpid()
 
 // Log is a log file. The zero Log discards what it is given.
 type Log struct {
-	path  string
 	json  bool
 	lines chan string
 	done  chan struct{}
@@ -39,14 +38,14 @@ func Open(path string, asJSON bool) *Log {
 	if path == "" {
 		return &Log{}
 	}
-	l := &Log{path: path, json: asJSON, lines: make(chan string, backlog), done: make(chan struct{})}
+	l := &Log{json: asJSON, lines: make(chan string, backlog), done: make(chan struct{})}
 	if path == "-" {
 		go l.drainToStderr()
 		return l
 	}
-	var file *os.File
-	file, l.err = l.open()
-	go l.drain(file)
+	f := &file{path: path}
+	l.err = f.open()
+	go l.drain(f)
 	return l
 }
 
@@ -99,10 +98,6 @@ func (l *Log) Close() {
 	<-l.done
 }
 
-func (l *Log) open() (*os.File, error) {
-	return os.OpenFile(l.path, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-}
-
 func (l *Log) drainToStderr() {
 	defer close(l.done)
 	for line := range l.lines {
@@ -110,32 +105,23 @@ func (l *Log) drainToStderr() {
 	}
 }
 
-func (l *Log) drain(file *os.File) {
+func (l *Log) drain(f *file) {
 	defer close(l.done)
+	defer f.close()
+	var batch []byte
+	f.rest()
 	for line := range l.lines {
-		var err error
-		if file = l.closeIfFull(file); file == nil {
-			file, err = l.open()
-		}
+		room, err := f.makeRoom()
 		if err == nil {
-			_, err = file.WriteString(line)
+			batch = append(batch[:0], line...)
+			for int64(len(batch)) <= min(room, batchSize) && len(l.lines) > 0 {
+				batch = append(batch, <-l.lines...)
+			}
+			_, err = f.handle.Write(batch)
 		}
+		f.rest()
 		l.mu.Lock()
 		l.err = err
 		l.mu.Unlock()
 	}
-	_ = file.Close()
-}
-
-// closeIfFull cuts a full log over, and returns nil in its place.
-func (l *Log) closeIfFull(file *os.File) *os.File {
-	if info, err := file.Stat(); err == nil && info.Size() <= cutOver {
-		return file
-	}
-	_ = file.Close() // first, as Windows cannot rename an open file
-	// A broker on another pipe may share the log, and have cut it over already.
-	if info, err := os.Stat(l.path); err == nil && info.Size() > cutOver {
-		_ = os.Rename(l.path, l.path+".1")
-	}
-	return nil
 }
