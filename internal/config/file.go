@@ -4,12 +4,22 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 
 	"github.com/offstage-dev/offstage/internal/home"
+)
+
+const backslashAdvice = `between double quotes a backslash begins an escape, so put a path in single quotes, as in 'C:\temp'`
+
+var (
+	// quotedBackslash matches a line that has a backslash between double quotes.
+	quotedBackslash = regexp.MustCompile(`^([^'"#]|'[^']*'|"[^"\\]*")*"[^"]*\\`)
+	// strayEscape finds an escape that is valid, but likelier to be the start of a folder's name.
+	strayEscape = regexp.MustCompile(`^"(?:[^\\]|\\[^befnrtx])*(\\[befnrtx])`)
 )
 
 // readFile reads config.toml. Each error names its line.
@@ -23,7 +33,11 @@ func readFile(paths home.Paths) (Values, error) {
 		if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, _ := syntax.Position()
 			source := strings.TrimSpace(strings.Split(string(text), "\n")[line-1])
-			return nil, fmt.Errorf("%s, line %d: %w, in %.80q (text and lengths of time need quotes)", paths.Config, line, err, source)
+			advice := "text and lengths of time need quotes"
+			if quotedBackslash.MatchString(source) {
+				advice = backslashAdvice
+			}
+			return nil, fmt.Errorf("%s, line %d: %w, in %#.80q (%s)", paths.Config, line, err, source, advice)
 		}
 		return nil, fmt.Errorf("%s: %w", paths.Config, err)
 	}
@@ -34,11 +48,31 @@ func readFile(paths home.Paths) (Values, error) {
 		keys := parser.Expression().Key()
 		keys.Next()
 		key := string(keys.Node().Data)
-		if err := values.addFromFile(key, document[key], filepath.Dir(paths.Config)); err != nil {
+		if escape := findStrayEscape(&parser, parser.Expression()); escape != "" {
+			err = fmt.Errorf("%s has %s in it: %s", key, escape, backslashAdvice)
+		} else {
+			err = values.addFromFile(key, document[key], filepath.Dir(paths.Config))
+		}
+		if err != nil {
 			return nil, fmt.Errorf("%s, line %d: %w", paths.Config, parser.Shape(keys.Node().Raw).Start.Line, err)
 		}
 	}
 	return values, nil
+}
+
+// findStrayEscape returns the first in a node's strings, or "".
+func findStrayEscape(parser *unstable.Parser, node *unstable.Node) string {
+	if node.Kind == unstable.String {
+		if match := strayEscape.FindSubmatch(parser.Raw(node.Raw)); match != nil {
+			return string(match[1])
+		}
+	}
+	for children := node.Children(); children.Next(); {
+		if escape := findStrayEscape(parser, children.Node()); escape != "" {
+			return escape
+		}
+	}
+	return ""
 }
 
 func (vs Values) addFromFile(key string, value any, dir string) error {
