@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -79,4 +80,22 @@ func TestACrowdNeverFindsThePipeMissing(t *testing.T) {
 		})
 	}
 	crowd.Wait()
+}
+
+// squat makes a pipe of the broker's name that is no broker's.
+func squat(t *testing.T, r *rig.Rig, access uint32, security *windows.SecurityAttributes) error {
+	pipe, err := windows.CreateNamedPipe(windows.StringToUTF16Ptr(r.Pipe), access, windows.PIPE_TYPE_BYTE, windows.PIPE_UNLIMITED_INSTANCES, 0, 0, 0, security)
+	if err == nil {
+		t.Cleanup(func() { _ = windows.Close(pipe) })
+	}
+	return err
+}
+
+func TestAPipeThatWillNotOpenIsNoBroker(t *testing.T) {
+	r := newRig(t)
+	rig.Check(t, squat(t, r, windows.PIPE_ACCESS_INBOUND, nil))
+	for _, command := range []string{"status", "stop"} {
+		rig.Match(t, r.Exits(4, "offstaged", command).Stderr, regexp.QuoteMeta(r.Pipe+": "+windows.ERROR_ACCESS_DENIED.Error()))
+	}
+	r.Exits(1, "offstaged", "start")
 }

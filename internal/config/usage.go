@@ -22,7 +22,7 @@ Options, each also a variable (--max is OFFSTAGE_MAX) and a key in config.toml:
   --version, --help
 
 Exit codes: 0 done, 1 failed, 2 a mistake in the settings, 3 another broker
-serves the pipe (--serve), 4 no broker runs (status, stop).
+serves the pipe (--serve), 4 no broker runs, or its pipe will not open (status, stop).
 `
 }
 

@@ -137,7 +137,7 @@ func (l *launched) abandon() {
 func exchange(ctx context.Context, pipe, op string) (string, error) {
 	conn, err := ipc.Dial(ctx, pipe)
 	if err != nil {
-		return "", err
+		return "", unopened{err}
 	}
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(replyPatience))

@@ -50,6 +50,9 @@ type invocation struct {
 // mistake is an error in what the broker was told.
 type mistake struct{ error }
 
+// unopened is the error of a pipe that would not open. To tbbroker's callers, any such means that no broker runs.
+type unopened struct{ error }
+
 // Main runs offstaged, and returns its exit code.
 func Main(args []string) int {
 	inv, err := parse(args)
@@ -72,12 +75,12 @@ func Main(args []string) int {
 		return 0
 	}
 	complain(err.Error())
-	switch _, mistaken := errors.AsType[mistake](err); {
-	case mistaken:
+	switch {
+	case errors.As(err, new(mistake)):
 		return exitUsage
 	case errors.Is(err, ipc.ErrTaken):
 		return exitTaken
-	case errors.Is(err, ipc.ErrAbsent):
+	case errors.As(err, new(unopened)):
 		return exitAbsent
 	}
 	return exitFailed
