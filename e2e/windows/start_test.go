@@ -17,7 +17,6 @@ import (
 
 	"github.com/offstage-dev/offstage/internal/proc"
 	"github.com/offstage-dev/offstage/internal/rig"
-	"github.com/offstage-dev/offstage/internal/win32"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -110,7 +109,15 @@ func TestStartInAJobThatCannotBeLeftLivesAsLongAsTheJob(t *testing.T) {
 func TestJustAnElevatedStartIsWarnedAbout(t *testing.T) {
 	r := newRig(t)
 	warned := strings.Contains(r.Exits(0, "offstaged", "start").Stderr, "offstaged: warning: this is an elevated process")
-	rig.Equal(t, "whether it warned", warned, win32.Elevated()) // Wine says that every process is
+	elevated := underWine // which says that every process is
+	if token := windows.GetCurrentProcessToken(); !underWine && token.IsElevated() {
+		// With UAC off, the user has no lesser token.
+		if lesser, err := token.GetLinkedToken(); err == nil {
+			elevated = true
+			_ = lesser.Close()
+		}
+	}
+	rig.Equal(t, "whether it warned", warned, elevated)
 }
 
 func TestTwentyClientsThatStartTheBrokerAtOnceGetTheSameOne(t *testing.T) {
