@@ -80,6 +80,19 @@ func TestACrashedBrokersPipeIsTakenOver(t *testing.T) {
 	}
 }
 
+// On Windows, a client's handle keeps the pipe's name in being.
+func TestAClientThatStillHasACrashedBrokersPipeOpenIsInNobodysWay(t *testing.T) {
+	r, stale := serve(t)
+	status(t, stale)
+	r.KillBroker()
+	pid := r.Broker()
+	lease(t, r.Dial(), "")
+	r.Exits(3, "offstaged", "--serve")
+	rig.Equal(t, "what the old client hears", stale.Rest(), "")
+	rig.Check(t, stale.Close())
+	rig.Equal(t, "the broker once it has let go", r.Status().Broker.PID, pid)
+}
+
 func TestTheBrokerKeepsNoneOfItsStartersFiles(t *testing.T) {
 	r := newRig(t)
 	var said strings.Builder // not a file, so the wait lasts until every copy of the pipe is closed

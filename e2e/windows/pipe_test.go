@@ -99,3 +99,19 @@ func TestAPipeThatWillNotOpenIsNoBroker(t *testing.T) {
 	}
 	r.Exits(1, "offstaged", "start")
 }
+
+func TestAnotherUsersPipeIsRefused(t *testing.T) {
+	r := newRig(t)
+	const localService = "S-1-5-19"
+	descriptor, err := windows.SecurityDescriptorFromString("O:" + localService + "D:(A;;GA;;;WD)")
+	rig.Check(t, err)
+	security := &windows.SecurityAttributes{Length: uint32(unsafe.Sizeof(windows.SecurityAttributes{})), SecurityDescriptor: descriptor}
+	for _, program := range [][]string{{"offstaged", "status"}, {"offstaged", "start"}, {"offstage", "ps"}} {
+		err := squat(t, r, windows.PIPE_ACCESS_DUPLEX, security) // each uses an instance up
+		if errors.Is(err, windows.ERROR_INVALID_OWNER) {
+			t.Skip("this user may not give a pipe to another")
+		}
+		rig.Check(t, err)
+		rig.Match(t, r.Run(program[0], program[1:]).Stderr, `belongs to another user \(`+localService)
+	}
+}
