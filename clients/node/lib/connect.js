@@ -46,6 +46,7 @@ async function greet(pipe, client) {
   const connection = new Connection(await open(pipe));
   try {
     const hello = await connection.send({ op: "hello", client }).reply;
+    connection.throwIfEnded(); // or its end would be told before anyone could set onLost
     if (hello.protocol === PROTOCOL) return new Broker(connection, hello);
     throw new BrokerError("unsupported", `the broker at ${pipe} speaks protocol ${hello.protocol}, not ${PROTOCOL}`);
   } catch (error) {

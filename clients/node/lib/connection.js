@@ -12,8 +12,11 @@ export class Connection {
   #awaited = 0;
   /** @type {BrokerError | undefined} */
   #cause;
+  /** @type {(cause: BrokerError) => void} */
+  #tell = () => {};
+  #closed;
   /**
-   * Resolves to why the connection has ended.
+   * Resolves to why the connection has ended, before any request fails of that.
    * @type {Promise<BrokerError>}
    */
   ended;
@@ -29,7 +32,13 @@ export class Connection {
       for (const line of lines) this.#receive(line);
     });
     socket.on("error", (cause) => this.#end(lost({ cause })));
-    this.ended = new Promise((resolve) => socket.on("close", () => resolve(this.#end(lost()))));
+    this.#closed = new Promise((resolve) => socket.on("close", resolve));
+    socket.on("close", () => this.#end(lost()));
+    this.ended = new Promise((resolve) => (this.#tell = resolve));
+  }
+
+  throwIfEnded() {
+    if (this.#cause) throw this.#cause;
   }
 
   /**
@@ -37,7 +46,7 @@ export class Connection {
    * @returns {{ id: number, reply: Promise<any> }}
    */
   send(request) {
-    if (this.#cause) throw this.#cause;
+    this.throwIfEnded();
     const id = ++this.#lastID;
     const line = JSON.stringify({ ...request, id });
     if (Buffer.byteLength(line) > MAX_REQUEST) {
@@ -63,7 +72,7 @@ export class Connection {
 
   async close() {
     this.#end(new BrokerError("lost", "the connection to the broker was closed"));
-    await this.ended;
+    await this.#closed;
   }
 
   /** @param {string} line */
@@ -87,10 +96,10 @@ export class Connection {
   /** @param {BrokerError} cause */
   #end(cause) {
     this.#cause ??= cause;
+    this.#tell(this.#cause);
     this.#socket.destroy();
     for (const { reject } of this.#pending.values()) reject(this.#cause);
     this.#pending.clear();
-    return this.#cause;
   }
 }
 

@@ -117,6 +117,18 @@ test("an older broker serves what it can, and is not asked for the rest", async 
   await assert.rejects(broker.lease({ browser: {} }), { message: /offstage restart/ });
 });
 
+test("a lease that is asked for as soon as the connection has failed gets a new one", async (t) => {
+  enter(t);
+  let leases = 0;
+  process.env.OFFSTAGE_PIPE = await fake(t, (request, socket) => {
+    if (request.op === "lease" && ++leases === 1) socket.write("garbage\n");
+    else tbbroker(request, socket);
+  });
+  const client = script(t, `console.log((await offstage.leaseSlot().catch(() => offstage.leaseSlot())).slot);`);
+  assert.equal(await client.line(), "1");
+  await client.succeeds();
+});
+
 test("what is not a broker of ours is refused", async (t) => {
   enter(t);
   for (const [answer, refusal] of Object.entries({
