@@ -1,5 +1,5 @@
 /** @import { Socket } from "node:net" */
-import { BrokerError } from "./error.js";
+import { BrokerError, Stopped } from "./error.js";
 
 const MAX_REQUEST = 64 << 10;
 
@@ -10,6 +10,7 @@ export class Connection {
   /** @type {Map<number, { resolve(reply: any): void, reject(error: Error): void, awaited: boolean }>} */
   #pending = new Map();
   #awaited = 0;
+  #stopping = false;
   /** @type {BrokerError | undefined} */
   #cause;
   /** @type {(cause: BrokerError) => void} */
@@ -31,9 +32,9 @@ export class Connection {
       unfinished = lines.pop() ?? "";
       for (const line of lines) this.#receive(line);
     });
-    socket.on("error", (cause) => this.#end(lost({ cause })));
+    socket.on("error", (cause) => this.#lose({ cause }));
     this.#closed = new Promise((resolve) => socket.on("close", resolve));
-    socket.on("close", () => this.#end(lost()));
+    socket.on("close", () => this.#lose());
     this.ended = new Promise((resolve) => (this.#tell = resolve));
   }
 
@@ -84,6 +85,7 @@ export class Connection {
       this.#end(new BrokerError("unsupported", "what answers at the pipe is not a broker: it does not speak JSON", { cause }));
       return;
     }
+    this.#stopping ||= message.event === "stopping";
     const refusal = message.ok === false ? new BrokerError(message.error, message.message) : undefined;
     if (refusal && message.id === undefined) this.#end(refusal); // the whole connection was turned away
     const pending = this.#pending.get(message.id);
@@ -91,6 +93,12 @@ export class Connection {
     this.#pending.delete(message.id);
     if (refusal) pending?.reject(refusal);
     else pending?.resolve(message);
+  }
+
+  /** @param {ErrorOptions} [options] */
+  #lose(options) {
+    if (this.#stopping) this.#end(new Stopped("lost", "the broker was stopped", options));
+    else this.#end(new BrokerError("lost", "the connection to the broker was lost", options));
   }
 
   /** @param {BrokerError} cause */
@@ -101,9 +109,4 @@ export class Connection {
     for (const { reject } of this.#pending.values()) reject(this.#cause);
     this.#pending.clear();
   }
-}
-
-/** @param {ErrorOptions} [options] */
-function lost(options) {
-  return new BrokerError("lost", "the connection to the broker was lost", options);
 }

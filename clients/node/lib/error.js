@@ -14,6 +14,9 @@ export class BrokerError extends Error {
   }
 }
 
+/** The loss of a connection to a broker that had said it was stopping for good. */
+export class Stopped extends BrokerError {}
+
 /**
  * Says whether an error, the system's or the broker's, has one of some codes.
  * @param {unknown} error

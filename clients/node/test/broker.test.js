@@ -111,6 +111,27 @@ test("leaseSlot shares one connection, tells of its loss, and brings the broker 
   assert.deepEqual([status.broker.max, status.leases.map(({ tag }) => tag)], [3, ["handed", "later"]]);
 });
 
+test("a wait of leaseSlot's outlasts a restart, but not a stop", async (t) => {
+  enter(t, { OFFSTAGE_MAX: "1" });
+  const holder = script(t, LINGER);
+  await (await leaseSlot({ desktop: false })).handTo(holder.child.pid);
+  const queued = async () => {
+    const broker = await connect(t);
+    await until("the wait", async () => (await broker.status()).waiting === 1);
+    return broker;
+  };
+  const waiter = script(t, `console.log((await offstage.leaseSlot({ desktop: false })).slot);` + LINGER);
+  await (await queued()).request({ op: "restart" }).catch(() => {}); // the reply may be cut off
+  await queued();
+  holder.child.stdin.end();
+  assert.equal(await waiter.line(), "1");
+
+  const refused = assert.rejects(leaseSlot({ desktop: false }), { code: "lost", message: /stopped/ });
+  await (await queued()).stop();
+  await refused;
+  await assert.rejects(connect(t, { start: false }), { code: "no-broker" });
+});
+
 test("a lease that is handed on outlasts its taker, and ends with its process", async (t) => {
   enter(t);
   const broker = await connect(t);

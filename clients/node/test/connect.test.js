@@ -129,6 +129,23 @@ test("a lease that is asked for as soon as the connection has failed gets a new 
   await client.succeeds();
 });
 
+test("a request is put to ten more brokers at most, with the time that it has left, and never again to tbbroker", async (t) => {
+  enter(t);
+  for (const [features, asks] of /** @type {const} */ ([[["watch", "priority"], 11], [["priority"], 1]])) {
+    /** @type {number[]} */
+    const waits = [];
+    process.env.OFFSTAGE_PIPE = await fake(t, ({ id, op, wait_ms }, socket) => {
+      if (op !== "lease") return socket.write(JSON.stringify({ id, ok: true, protocol: 1, features }) + "\n");
+      waits.push(wait_ms);
+      socket.destroy();
+    });
+    const client = script(t, `console.log(await offstage.leaseSlot({ wait_ms: 60000 }).catch(({ code }) => code));`);
+    assert.equal(await client.line(), "lost");
+    assert.deepEqual([waits.length, waits[asks - 1] < waits[0]], [asks, asks > 1]);
+    await client.succeeds();
+  }
+});
+
 test("what is not a broker of ours is refused", async (t) => {
   enter(t);
   for (const [answer, refusal] of Object.entries({

@@ -45,7 +45,7 @@ export interface BrowserLease extends Lease {
 /** Connects to the broker, starting it first if none runs. */
 export function connectBroker(options?: ConnectOptions): Promise<Broker>;
 
-/** Leases a slot and its desktop, on a connection that the whole process shares. It waits its turn. */
+/** Leases a slot and its desktop, on a connection that the whole process shares. It waits its turn, across restarts of the broker too. */
 export function leaseSlot(options?: SlotOptions): Promise<Lease>;
 
 /** Leases a browser, on that same connection. It waits its turn. */
