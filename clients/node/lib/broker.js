@@ -56,10 +56,10 @@ export class Broker {
     };
     /** @type {api.Lease["handTo"]} */
     const handTo = async (pid) => {
-      // A child that could not be spawned has no pid.
-      const held = pid !== undefined && (await this.hold(grant.lease, pid).catch(ignore("no-process", ...ALREADY_OVER)));
-      await release();
-      return Boolean(held);
+      // As in tbbroker's client, neither step can fail. A child that could not be spawned has no pid.
+      const held = pid !== undefined && (await this.hold(grant.lease, pid).then(() => true, () => false));
+      await release().catch(() => {});
+      return held;
     };
     const { lease, slot, desktop, port, ports = port ? [port] : [], env = {}, browser } = grant; // tbbroker gives only the first four
     return { lease, slot, desktop, port, ports, env, ...(browser && { browser }), handTo, release, [Symbol.asyncDispose]: release };

@@ -145,7 +145,7 @@ test("a lease that is handed on outlasts its taker, and ends with its process", 
   await holder.succeeds();
   await until("the lease's end", async () => (await broker.status()).leases.length === 0);
 
-  for (const pid of [holder.child.pid, undefined]) {
+  for (const pid of [holder.child.pid, undefined, NaN]) {
     assert.equal(await (await broker.lease({ desktop: false })).handTo(pid), false);
   }
   assert.deepEqual((await broker.status()).leases, []);

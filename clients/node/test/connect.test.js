@@ -146,6 +146,19 @@ test("a request is put to ten more brokers at most, with the time that it has le
   }
 });
 
+test("handTo holds and then releases, whatever the broker says to either", async (t) => {
+  enter(t);
+  /** @type {string[]} */
+  const refused = [];
+  const pipe = await fake(t, (request, socket) => {
+    if (request.lease === undefined) return tbbroker(request, socket);
+    refused.push(request.op);
+    socket.write(JSON.stringify({ id: request.id, ok: false, error: "unavailable", message: "not now" }) + "\n");
+  });
+  const { handTo } = await (await connect(t, { pipe })).lease();
+  assert.deepEqual([await handTo(process.pid), refused], [false, ["hold", "release"]]);
+});
+
 test("what is not a broker of ours is refused", async (t) => {
   enter(t);
   for (const [answer, refusal] of Object.entries({

@@ -31,7 +31,7 @@ export interface BrowserOptions extends Omit<SlotOptions, "browser">, BrowserReq
 export interface Lease extends Grant, AsyncDisposable {
   /**
    * Leaves the lease to a process: it then ends when that does, whatever becomes of this one.
-   * Resolves to false, with the lease released, if the process or the lease had ended already.
+   * It never rejects. If the hold fails, as it does for a process that has ended, it releases the lease and resolves to false.
    */
   handTo(pid: number | undefined): Promise<boolean>;
   /** Gives the lease back. It is no error if it has ended, or has been handed on. */
