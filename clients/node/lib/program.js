@@ -49,14 +49,24 @@ export async function start(pipe, exe, args) {
  * @param {...string} args
  */
 async function run(exe, ...args) {
-  const { stdout } = await promisify(execFile)(exe || usualProgram(), args, { timeout: PATIENCE_MS, windowsHide: true });
+  const { stdout } = await promisify(execFile)(exe || (await usualProgram()), args, { timeout: PATIENCE_MS, windowsHide: true });
   return stdout.replace(/\r?\n$/, "");
 }
 
-function usualProgram() {
-  const { TBBROKER_EXE, LOCALAPPDATA } = process.env;
+async function usualProgram() {
+  const { TBBROKER_EXE, LOCALAPPDATA, OFFSTAGE_HOME } = process.env;
   const installed = WINDOWS && LOCALAPPDATA && path.join(LOCALAPPDATA, "tbbroker", "tbbroker.exe");
-  return TBBROKER_EXE || (installed && existsSync(installed) ? installed : "offstaged");
+  const tbbroker = TBBROKER_EXE || (installed && existsSync(installed) && installed);
+  // The original knows of no home, so it can neither find that home's broker nor be it.
+  return !tbbroker || (WINDOWS && OFFSTAGE_HOME && (await isOriginal(tbbroker))) ? "offstaged" : tbbroker;
+}
+
+/**
+ * @param {string} exe
+ * @returns {Promise<boolean>}
+ */
+function isOriginal(exe) {
+  return run(exe, "pipe").then(() => false, (error) => hasCode(error, EXIT_USAGE));
 }
 
 /**

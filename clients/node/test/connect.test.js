@@ -76,6 +76,18 @@ if (WINDOWS) {
     assert.equal(await client.line(), `\\\\.\\pipe\\tbbroker-${user}`);
     await client.succeeds();
   });
+
+  test("with a home it passes over the original tbbroker.exe for offstaged", async (t) => {
+    const home = enter(t);
+    // Node plays the original: it runs the file that the command names.
+    const installed = path.join(home, "tbbroker", "tbbroker.exe");
+    fs.mkdirSync(path.dirname(installed));
+    fs.copyFileSync(process.execPath, installed);
+    for (const command of ["pipe", "start"]) fs.writeFileSync(path.join(home, command), "process.exit(2);");
+    const client = script(t, `process.chdir(process.env.OFFSTAGE_HOME); console.log((await offstage.connectBroker()).hello.pid);`);
+    assert.equal(await client.line(), String((await connect(t, { exe: OFFSTAGED, start: false })).hello.pid));
+    await client.succeeds();
+  });
 }
 
 test("a broker that cannot be had is explained, and can be tried again", async (t) => {

@@ -10,7 +10,10 @@ export interface ConnectOptions {
   client?: string;
   /** False fails with `no-broker` rather than start one. */
   start?: boolean;
-  /** The broker's program. The default is TBBROKER_EXE, then on Windows an installed tbbroker.exe, then offstaged on PATH. */
+  /**
+   * The broker's program. The default is TBBROKER_EXE, then on Windows an installed tbbroker.exe, then offstaged on PATH.
+   * With OFFSTAGE_HOME set, it passes over the original tbbroker.
+   */
   exe?: string;
   /** Flags for a broker that has to be started. */
   args?: string[];
