@@ -51,3 +51,10 @@ jobs:
         with:
           node-version: 22
       - run: go test -timeout 20m ./...
+      - name: The Node client's tests
+        if: ${{ !cancelled() && matrix.system == 'windows' }}
+        shell: bash
+        run: |
+          npm ci --no-audit --no-fund
+          go build -ldflags ./cmd/offstaged=-H=windowsgui -o bin/ ./cmd/offstage ./cmd/offstaged
+          PATH="$PWD/bin:$PATH" node --test --test-concurrency=1 clients/node/test/*.test.js
