@@ -70,6 +70,7 @@ func TestBadRequestsGetTheirCause(t *testing.T) {
 		{403, "DELETE /v1/leases/1", "", "not-yours"},
 		{403, "POST /v1/leases/1/renew", "", "not-yours"},
 		{404, "PUT /v1/leases", "", "no route"},
+		{400, "POST /v1/leases", "{\"browser\":{\"profile\":\"Jos\xe9\"}}", "must be UTF-8"},
 		{400, "GET /v1/cdp", "", "is a WebSocket"},
 		{400, "GET /v1/cdp?headless=maybe", "", "headless must be true or false"},
 		{400, "GET /v1/cdp?profile=100%", "", "percent-encoded"},

@@ -6,6 +6,7 @@ import (
 	"math"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -91,6 +92,8 @@ func (r Request) check() (needs, *protocol.Error) {
 		return bad("priority %.40q is neither interactive nor background", r.Priority)
 	case utf8.RuneCountInString(r.Key) > maxNameLength:
 		return bad("a key has at most %d characters", maxNameLength)
+	case garbled(r.Key):
+		return bad("a key must be UTF-8, with no U+FFFD")
 	case r.Conn == 0 && r.TTL <= 0:
 		return bad("a lease needs a connection or a TTL to keep it")
 	case r.Browser == nil:
@@ -101,6 +104,8 @@ func (r Request) check() (needs, *protocol.Error) {
 	switch {
 	case utf8.RuneCountInString(b.Profile) > maxNameLength:
 		return bad("a profile's name has at most %d characters", maxNameLength)
+	case garbled(b.Profile):
+		return bad("a profile's name must be UTF-8, with no U+FFFD, and %+.40q is not", b.Profile)
 	case b.Profile == "" && (b.Copy || b.Retain || r.Folder):
 		return bad("a profile must be named, to copy, retain or open it")
 	case b.Copy && b.Retain:
@@ -113,6 +118,9 @@ func (r Request) check() (needs, *protocol.Error) {
 	n.browser, n.headless, n.retain = !r.Folder, b.Headless, b.Retain && !r.Folder
 	return n, nil
 }
+
+// garbled says whether a name is not UTF-8, or was not before JSON mended it. Two such names may have become one.
+func garbled(name string) bool { return strings.ContainsRune(name, utf8.RuneError) }
 
 var screenPattern = regexp.MustCompile(`^([0-9]{1,5})[xX]([0-9]{1,5})(?:[xX](8|15|16|24|30))?$`)
 
