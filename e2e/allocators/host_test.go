@@ -112,6 +112,20 @@ func TestAnUnreachableHostIsNotGone(t *testing.T) {
 	rig.Equal(t, "leases", len(w.Status().BrowserLeases), 1)
 }
 
+func TestAStopThatCannotReachTheHostSaysSoAndCanBeRepeated(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
+	w, host := withAgent(t)
+	w.start()
+	w.take("work")
+	host.KillBroker()
+	rig.Match(t, w.Exits(1, "offstage", "stop").Stderr, `browser s1 \(work\) could not be stopped: the host agent does not answer`)
+	host.start()
+	w.Must("offstage", "stop")
+	rig.Equal(t, "the host's leases", len(host.Status().BrowserLeases), 0)
+}
+
 func TestAHostThatHasForgottenALeaseIsToldOnce(t *testing.T) {
 	w, host := withAgent(t)
 	w.start("--browsers", 1, "--sweep-interval", "50ms")

@@ -5,6 +5,7 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -145,10 +146,13 @@ func (b *Broker) Close() {
 	b.journal.close()
 }
 
-// Stop ends every lease and all that the broker started. Close must still follow.
+// Stop ends every lease and all that the broker started, or says what is left when ctx ends. Close must still follow.
 func (b *Broker) Stop(ctx context.Context) error {
 	_, err := b.call(ctx, func(t lease.Ticket) lease.Event { return lease.Shutdown{Ticket: t} })
 	b.desktops.Retire(ctx)
+	if err != nil && errors.Is(err, ctx.Err()) {
+		return b.consult(b.machine.Unfinished)
+	}
 	return err
 }
 
@@ -205,6 +209,15 @@ func (b *Broker) doAndWait(work func()) bool {
 	case <-b.ctx.Done():
 		return false
 	}
+}
+
+// consult has the loop put a question to the machine.
+func (b *Broker) consult(question func() error) error {
+	answer := make(chan error, 1)
+	if !b.doAndWait(func() { answer <- question() }) {
+		return lease.ErrStopping
+	}
+	return <-answer
 }
 
 func (b *Broker) post(event lease.Event) { b.do(func() { b.step(event) }) }

@@ -132,16 +132,20 @@ func run(ctx context.Context, s config.Settings, listener net.Listener, log *log
 		quit(nil)
 		<-serving.Done()
 	}
-	server.Stop = sync.OnceFunc(func() {
+	server.Stop = sync.OnceValue(func() error {
 		_ = listener.Close()
 		stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopPatience)
 		defer cancel()
-		if err := b.Stop(stopping); err != nil {
-			log.Printf("not everything has ended, and the next broker will see to the rest: %v", err)
+		err := b.Stop(stopping)
+		if err == nil {
+			config.Forget(s.Paths)
+		} else { // the next broker needs our settings to see to the rest
+			err = protocol.Errorf(protocol.Unavailable, "the broker has ended, but %v; run `offstage stop` again to finish", err)
+			log.Printf("%v", err)
 		}
-		config.Forget(s.Paths)
 		quit(nil)
 		<-serving.Done()
+		return err
 	})
 	server.Serve(serving, listener)
 	<-serving.Done()

@@ -69,8 +69,9 @@ var commands = map[string]func(*world, args){
 	"end-surface": func(w *world, a args) {
 		w.step(lease.EndSurface{Ticket: w.ticket("end-surface"), Surface: word[lease.SurfaceID](a, 0), IfIdle: option(a, "if-idle", new(false))})
 	},
-	"end-idle": func(w *world, _ args) { w.step(lease.EndSurface{Ticket: w.ticket("end-idle")}) },
-	"shutdown": func(w *world, _ args) { w.step(lease.Shutdown{Ticket: w.ticket("shutdown")}) },
+	"end-idle":   func(w *world, _ args) { w.step(lease.EndSurface{Ticket: w.ticket("end-idle")}) },
+	"shutdown":   func(w *world, _ args) { w.step(lease.Shutdown{Ticket: w.ticket("shutdown")}) },
+	"unfinished": func(w *world, _ args) { w.print("%v", w.machine.Unfinished()) },
 
 	// outage [+over] is the loss of a store that another broker could take, or its return.
 	"outage": func(w *world, a args) {

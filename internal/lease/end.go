@@ -2,7 +2,10 @@ package lease
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/offstage-dev/offstage/protocol"
 )
@@ -122,6 +125,29 @@ func (m *Machine) finishStopping() {
 		m.stoppers = nil
 	}
 }
+
+// Unfinished says what a Shutdown is still waiting for, if anything.
+func (m *Machine) Unfinished() error {
+	var left []string
+	for _, l := range inOrder(m.leases) {
+		left = append(left, fmt.Sprintf("the command of %s has not ended", l))
+	}
+	for _, s := range m.pool.all.list() {
+		if s.lease == nil {
+			left = append(left, fmt.Sprintf("%s could not be stopped: %v", describe("browser "+string(s.ID), s.Profile), cmp.Or(s.failure, errNoAnswer)))
+		}
+	}
+	const most = 3 // the cause is usually one and the same
+	if len(left) > most {
+		left = append(left[:most], fmt.Sprintf("and %d more", len(left)-most))
+	}
+	if len(left) == 0 {
+		return nil
+	}
+	return errors.New(strings.Join(left, "; "))
+}
+
+var errNoAnswer = errors.New("its allocator has not answered")
 
 // history remembers why the latest leases ended, for a holder that asks too late.
 type history struct {

@@ -21,7 +21,8 @@ type surface struct {
 	awaited bool   // it is starting, and a request counts on reclaiming it then
 	// alarm is the start's deadline, the idle deadline or the next try at a stop, by State.
 	alarm    alarm
-	failures int // stops that have failed
+	failures int   // stops that have failed
+	failure  error // why the last did
 	enders   []*ender
 
 	age   uint64 // its turn among those added to the pool
@@ -227,7 +228,7 @@ func (e SurfaceStopped) apply(m *Machine) {
 		return
 	}
 	delay := min(firstStopRetry<<min(s.failures, 10), lastStopRetry)
-	s.failures++
+	s.failures, s.failure = s.failures+1, e.Err
 	m.file(s)
 	m.problem("browser %s could not be stopped, next try in %s: %v", s.ID, delay, e.Err)
 	m.alarms.set(&s.alarm, m.now.Add(delay), func() { m.emit(StopSurface{Surface: s.SurfaceRecord}) })

@@ -155,8 +155,7 @@ func (c *connection) status(ctx context.Context, _ wire.Members) (any, error) {
 }
 
 func (c *connection) stop(context.Context, wire.Members) (any, error) {
-	c.server.Stop()
-	return nil, nil
+	return nil, c.server.Stop()
 }
 
 func (c *connection) restart(context.Context, wire.Members) (any, error) {

@@ -31,7 +31,8 @@ type Server struct {
 	HTTP   protocol.HTTP
 	// Stop ends the broker for good, and Restart only its process. Each returns
 	// when the op may be answered, and must lead to the end of Serve's context.
-	Stop, Restart func()
+	Stop    func() error
+	Restart func()
 
 	connections atomic.Int64
 }
