@@ -3,7 +3,6 @@
 package allocators
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -65,9 +64,5 @@ func TestAStrangerAtAStoredAddressKeepsItsTabs(t *testing.T) {
 	w.evaluate(stranger, "data:text/html,<title>mine</title>", "document.title")
 	w.start()
 	w.AwaitStatus("the stored browser to be dropped", func(s protocol.Status) bool { return len(s.Surfaces) == 0 })
-	w.do(stranger, func(c *devtools.Conn, ctx context.Context) error {
-		tabs, err := c.Tabs(ctx)
-		rig.Match(t, fmt.Sprint(tabs), "mine")
-		return err
-	})
+	rig.Match(t, fmt.Sprint(w.tabs(stranger)), "mine")
 }

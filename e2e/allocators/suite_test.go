@@ -157,7 +157,18 @@ func neverStopsAFixedBrowser(t *testing.T, w *world) {
 	w.Must("offstage", "end", "--idle")
 	w.StopBroker()
 	w.start()
-	rig.Equal(t, "the login", w.User(w.take("").Browser.CDPURL), "ada")
+	l = w.take("")
+	rig.Equal(t, "the login", w.User(l.Browser.CDPURL), "ada")
+
+	for how, letGo := range map[string]func(){
+		"stop":          func() { w.StopBroker(); w.start() },
+		"end --surface": func() { w.Must("offstage", "end", "--surface", l.Browser.Surface) },
+	} {
+		w.evaluate(l.Browser, "data:text/html,<title>private</title>", "document.title")
+		letGo()
+		l = w.take("")
+		rig.Equal(t, "the tabs after "+how, w.tabs(l.Browser), []string{"about:blank"})
+	}
 }
 
 // The cookie is set just before the stop, so only a graceful close keeps it.

@@ -110,6 +110,19 @@ func (w *world) answers(b *protocol.Browser) bool {
 	return devtools.With(w.Context(), b.CDPURL, (*devtools.Conn).Check) == nil
 }
 
+// tabs returns the URL of each.
+func (w *world) tabs(b *protocol.Browser) (urls []string) {
+	w.t.Helper()
+	w.do(b, func(c *devtools.Conn, ctx context.Context) error {
+		tabs, err := c.Tabs(ctx)
+		for _, tab := range tabs {
+			urls = append(urls, tab.URL)
+		}
+		return err
+	})
+	return urls
+}
+
 // evaluate loads a page in a new tab, and returns what a script gives there.
 func (w *world) evaluate(b *protocol.Browser, url, script string) string {
 	w.t.Helper()

@@ -69,6 +69,7 @@ type Broker struct {
 	processes  map[lease.Process]*proc.Process
 	opening    map[lease.ID]<-chan struct{}
 	launches   map[lease.SurfaceID]*launch
+	lastChore  <-chan struct{} // closed when the latest check or tidy is over
 	sights     map[*Sight]bool
 	requests   map[lease.Ticket]request
 	recent     []protocol.Event
@@ -286,7 +287,7 @@ func (b *Broker) perform(effect lease.Effect) {
 	case lease.TidySurface:
 		b.tend(e.Surface, (*devtools.Conn).Tidy)
 	case lease.StopSurface:
-		b.stopSurface(e.Surface)
+		b.stopSurface(e)
 	case lease.ListSurfaces:
 		b.background(b.listSurfaces)
 	default:

@@ -32,7 +32,7 @@ type launch struct {
 }
 
 func toSurface(r lease.SurfaceRecord) browser.Surface {
-	s := browser.Surface{ID: string(r.ID), Profile: r.Profile, CopyOf: r.CopyOf, Headless: r.Headless}
+	s := browser.Surface{ID: string(r.ID), Profile: r.Profile, CopyOf: r.CopyOf, Headless: r.Headless, Untidy: r.Untidy}
 	_ = json.Unmarshal([]byte(r.Handle), &s.Handle) // there is none until it has started
 	return s
 }
@@ -92,7 +92,11 @@ func (b *Broker) launch(ctx context.Context, s browser.Surface) (browser.Handle,
 	return handle, err
 }
 
-func (b *Broker) stopSurface(r lease.SurfaceRecord) {
+func (b *Broker) stopSurface(e lease.StopSurface) {
+	if e.CutOff != 0 {
+		b.opts.Gateway.Close(e.CutOff, "the lease was taken back")
+	}
+	r, chore := e.Surface, b.lastChore
 	l := b.launches[r.ID]
 	if l != nil {
 		l.stopping = true // every try at the stop needs what the start came to
@@ -106,6 +110,9 @@ func (b *Broker) stopSurface(r lease.SurfaceRecord) {
 		if l != nil {
 			<-l.done
 			s.Handle = l.handle
+		}
+		if r.Untidy && chore != nil {
+			<-chore // two tidies would close each other's fresh tab
 		}
 		if b.journal.awaitOwnership(b.ctx) != nil {
 			return
@@ -126,7 +133,10 @@ func (b *Broker) stopSurface(r lease.SurfaceRecord) {
 
 // tend gives a chore two tries, so that one slow moment does not cost a browser.
 func (b *Broker) tend(r lease.SurfaceRecord, chore func(*devtools.Conn, context.Context) error) {
+	done := make(chan struct{})
+	b.lastChore = done
 	b.background(func() lease.Event {
+		defer close(done)
 		err := b.journal.awaitOwnership(b.ctx)
 		if err != nil {
 			return nil

@@ -19,6 +19,8 @@ type Surface struct {
 	Profile  string // "" for a throwaway
 	CopyOf   string // the profile whose logins a throwaway starts with
 	Headless bool
+	// Untidy says that a browser which will outlive its Stop may have a holder's tabs.
+	Untidy bool
 	// Handle is what Start returned. It is empty if Start failed, or its broker died first.
 	Handle
 }

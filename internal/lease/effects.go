@@ -72,7 +72,12 @@ type (
 	// TidySurface leaves a browser with one fresh tab.
 	TidySurface struct{ Surface SurfaceRecord }
 	// StopSurface ends a browser. A start in flight is aborted and waited for first.
-	StopSurface struct{ Surface SurfaceRecord }
+	// A fixed one runs on, so it is tidied if it is Untidy, and until then has not stopped.
+	StopSurface struct {
+		Surface SurfaceRecord
+		// CutOff is a lease whose CDP clients must be cut first, as no browser's end will do that.
+		CutOff ID
+	}
 	// ListSurfaces asks the allocator what exists.
 	ListSurfaces struct{}
 )

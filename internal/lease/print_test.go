@@ -81,7 +81,7 @@ func (w *world) printEffect(effect lease.Effect) {
 	case lease.TidySurface:
 		w.print("tidy %s", e.Surface.ID)
 	case lease.StopSurface:
-		w.print("stop %s: %s", e.Surface.ID, e.Surface.Reason)
+		w.print("stop %s: %s%s", e.Surface.ID, e.Surface.Reason, fields("untidy", e.Surface.Untidy, "cut-off", e.CutOff))
 	case lease.ListSurfaces:
 		w.printIf("list", "list")
 	default:

@@ -52,6 +52,7 @@ type SurfaceRecord struct {
 	CopyOf    string    `json:"copy_of,omitempty"` // a throwaway's source of logins
 	Headless  bool      `json:"headless,omitempty"`
 	Retained  bool      `json:"retained,omitempty"`
+	Untidy    bool      `json:"untidy,omitempty"` // it is fixed, and may have tabs that the next holder must not get
 	Handle    string    `json:"handle,omitempty"`
 	IdleSince time.Time `json:"idle_since,omitzero"`
 	Reason    string    `json:"reason,omitempty"`     // why it is stopping

@@ -113,6 +113,7 @@ func (m *Machine) handOutSurface(s *surface, n needs) {
 	}
 	// A fixed surface is everybody's, so retention spares it one tidy and no more.
 	s.Retained, s.IdleSince = n.retain || s.Retained && !m.cfg.Fixed, time.Time{}
+	s.Untidy = m.cfg.Fixed && !s.Retained
 	m.move(s, protocol.SurfaceLeased)
 	m.noteDemand(n)
 }
@@ -169,6 +170,7 @@ func (e SurfaceTended) apply(m *Machine) {
 	if s.tending = false; e.Err != nil {
 		m.fail(s, e.Err)
 	} else {
+		s.Untidy = false // one that was has been tidied, not just checked
 		m.advance(s.lease)
 	}
 }
@@ -214,7 +216,11 @@ func (m *Machine) claim(s *surface, reason string) {
 	if !s.stopping() {
 		s.Reason = reason
 		m.move(s, protocol.SurfaceStopping)
-		m.emit(StopSurface{Surface: s.SurfaceRecord})
+		stop := StopSurface{Surface: s.SurfaceRecord}
+		if m.cfg.Fixed && s.lease != nil {
+			stop.CutOff = s.lease.ID
+		}
+		m.emit(stop)
 	}
 }
 

@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"time"
 
 	"github.com/offstage-dev/offstage/internal/browser"
 	"github.com/offstage-dev/offstage/internal/browser/devtools"
 	"github.com/offstage-dev/offstage/internal/browser/tether"
 )
+
+const tidyPatience = 10 * time.Second
 
 // Allocator starts and stops nothing: it finds the browser, and lets go of it.
 type Allocator struct {
@@ -49,8 +52,24 @@ func byAddress(ctx context.Context, endpoint string) (string, error) {
 	return u.String(), nil
 }
 
-// Stop leaves the browser running.
-func (a *Allocator) Stop(_ context.Context, s browser.Surface) error {
+// Stop leaves the browser running, but without its last holder's tabs.
+func (a *Allocator) Stop(ctx context.Context, s browser.Surface) error {
+	if s.Untidy {
+		if err := tidy(ctx, s.Socket); err != nil {
+			return fmt.Errorf("its last holder's tabs cannot be closed; restart the browser: %w", err)
+		}
+	}
 	a.Remove(s.ID)
 	return nil
+}
+
+func tidy(ctx context.Context, socket string) error {
+	ctx, cancel := context.WithTimeout(ctx, tidyPatience)
+	defer cancel()
+	conn, err := devtools.Dial(ctx, socket)
+	if err != nil {
+		return ctx.Err() // unless it hangs, it has gone, and its tabs with it
+	}
+	defer conn.Close()
+	return conn.Tidy(ctx)
 }
