@@ -112,6 +112,25 @@ func TestAnUnreachableHostIsNotGone(t *testing.T) {
 	rig.Equal(t, "leases", len(w.Status().BrowserLeases), 1)
 }
 
+func TestAnotherAllocatorNeitherAdoptsNorForgetsAHostsBrowser(t *testing.T) {
+	w, host := withAgent(t)
+	broker := w.Broker("--spares", 0, w.flags)
+	w.take("work").release()
+	for _, how := range [][]string{{"restart"}, {"--serve", "--replace"}} {
+		rig.Match(t, w.Exits(1, "offstaged", how, "--allocator", "local").Stderr, "`--allocator host .*cannot take it over; run `offstage stop`")
+	}
+	rig.Equal(t, "the broker that was killed", w.KillBroker(), broker)
+	w.Broker("--resume")
+	rig.Equal(t, "the surfaces, with the settings that were kept", len(w.Status().Surfaces), 1)
+
+	w.KillBroker()
+	w.Broker("--allocator", "local")
+	advice := rig.Match(t, w.refusal(headless("work")), "`offstaged (restart .*?)` and `offstage stop`")[1]
+	w.Must("offstaged", strings.Fields(advice))
+	w.Must("offstage", "stop")
+	rig.Equal(t, "the host's leases", len(host.Status().BrowserLeases), 0)
+}
+
 func TestAStopThatCannotReachTheHostSaysSoAndCanBeRepeated(t *testing.T) {
 	if testing.Short() {
 		t.Skip("slow")

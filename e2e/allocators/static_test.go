@@ -65,4 +65,9 @@ func TestAStrangerAtAStoredAddressKeepsItsTabs(t *testing.T) {
 	w.start()
 	w.AwaitStatus("the stored browser to be dropped", func(s protocol.Status) bool { return len(s.Surfaces) == 0 })
 	rig.Match(t, fmt.Sprint(w.tabs(stranger)), "mine")
+
+	// Nor is a stored browser lent once the settings name another.
+	w.take("").release()
+	w.Must("offstaged", "restart", "--static-endpoint", fmt.Sprint("http://127.0.0.1:", w.FirstPort))
+	rig.Match(t, w.refusal(headless("")), "refused.*--static-endpoint")
 }

@@ -48,13 +48,20 @@ func (b *Broker) openAllocator(stored []lease.SurfaceRecord) error {
 		Died: func(id string, cause error) { go b.post(lease.SurfaceDied{Surface: lease.SurfaceID(id), Err: cause}) },
 	}
 	for _, r := range stored {
-		host.Known = append(host.Known, toSurface(r))
+		if !r.Foreign(b.opts.Rules.Allocator) {
+			host.Known = append(host.Known, toSurface(r))
+		}
 	}
 	allocator, err := b.opts.Allocator(host)
 	if err == nil {
 		b.allocator = allocator
 	}
 	return err
+}
+
+// CheckSuccessor says why a broker with that allocator must not replace this one.
+func (b *Broker) CheckSuccessor(allocator string) error {
+	return b.consult(func() error { return b.machine.CheckSuccessor(allocator) })
 }
 
 func (b *Broker) startSurface(r lease.SurfaceRecord) {

@@ -1,8 +1,10 @@
 package daemon
 
 import (
+	"errors"
 	"fmt"
 
+	"github.com/offstage-dev/offstage/internal/broker"
 	"github.com/offstage-dev/offstage/internal/browser"
 	"github.com/offstage-dev/offstage/internal/browser/docker"
 	"github.com/offstage-dev/offstage/internal/browser/hostagent"
@@ -10,7 +12,49 @@ import (
 	"github.com/offstage-dev/offstage/internal/browser/local"
 	"github.com/offstage-dev/offstage/internal/browser/static"
 	"github.com/offstage-dev/offstage/internal/config"
+	"github.com/offstage-dev/offstage/internal/home"
+	"github.com/offstage-dev/offstage/internal/lease"
 )
+
+// identity spells the settings that say where a broker's browsers are. It is stored with each, so its form must not change.
+func identity(s config.Settings) string {
+	flags := "--allocator " + s.Allocator
+	with := func(name, value string) {
+		if value != "" {
+			flags += " --" + s.Allocator + "-" + name + " " + value
+		}
+	}
+	switch s.Allocator {
+	case config.Host:
+		with("endpoint", s.HostEndpoint)
+	case config.Static:
+		with("endpoint", s.StaticEndpoint)
+	case config.Docker:
+		with("host", docker.Address(s.Docker.Host))
+		with("owner", s.DockerOwner())
+	case config.Kubernetes:
+		owner, _ := s.KubernetesOwner() // without one the allocator does not open
+		with("namespace", s.Kubernetes.Namespace)
+		with("owner", owner)
+	}
+	return flags
+}
+
+// checkSuccessor refuses a restart that would strand browsers. Whoever asks for one has
+// left the next broker's settings in place of ours, so a refusal puts ours back.
+func checkSuccessor(b *broker.Broker, paths home.Paths, ours config.Given) error {
+	given, ok := config.Recall(paths)
+	next, err := config.Load(paths, given)
+	if !ok || err != nil { // they may be a later version's, which will see to its own safety
+		return nil //nolint:nilerr // as above
+	}
+	refusal := b.CheckSuccessor(identity(next))
+	if refusal != nil && !errors.Is(refusal, lease.ErrStopping) {
+		_ = config.Remember(paths, ours)
+		return refusal
+	}
+	return nil
+}
 
 // allocator returns what opens the allocator that the settings name.
 func allocator(s config.Settings) browser.Opener {

@@ -18,6 +18,7 @@ import (
 	"github.com/offstage-dev/offstage/internal/logfile"
 	"github.com/offstage-dev/offstage/internal/metrics"
 	"github.com/offstage-dev/offstage/internal/server/pipe"
+	"github.com/offstage-dev/offstage/internal/server/wire"
 	"github.com/offstage-dev/offstage/internal/store"
 	"github.com/offstage-dev/offstage/internal/version"
 	"github.com/offstage-dev/offstage/protocol"
@@ -45,6 +46,7 @@ func serve(ctx context.Context, inv invocation) error {
 	listener, release, err := ipc.Claim(claiming, inv.paths.Pipe, inv.paths.State)
 	// A service manager has to be the broker's parent, though a live run may have brought one back first.
 	for inv.replace && errors.Is(err, ipc.ErrTaken) {
+		_ = config.Remember(inv.paths, given) // for that broker to check
 		if err = dismiss(claiming, inv.paths.Pipe); err == nil {
 			listener, release, err = ipc.Claim(claiming, inv.paths.Pipe, inv.paths.State)
 		}
@@ -61,7 +63,7 @@ func serve(ctx context.Context, inv invocation) error {
 	if err := config.Remember(inv.paths, given); err != nil {
 		log.Printf("a broker that replaces this one may not get its settings: %v", err)
 	}
-	if err = run(ctx, settings, listener, log); err != nil {
+	if err = run(ctx, settings, given, listener, log); err != nil {
 		log.Printf("cannot serve: %v", err)
 	}
 	return err
@@ -85,7 +87,7 @@ func keepCrashes(dir string) {
 }
 
 // run wires a broker's parts together, and serves until ctx ends or a client ends it.
-func run(ctx context.Context, s config.Settings, listener net.Listener, log *logfile.Log) error {
+func run(ctx context.Context, s config.Settings, given config.Given, listener net.Listener, log *logfile.Log) error {
 	keepCrashes(s.Paths.State)
 	info := protocol.BrokerInfo{
 		PID: os.Getpid(), Protocol: protocol.Version, Version: "1.0+offstage." + version.String(), Pipe: s.Paths.Pipe,
@@ -109,6 +111,7 @@ func run(ctx context.Context, s config.Settings, listener net.Listener, log *log
 	}
 	defer site.listener.Close()
 	meter := metrics.New()
+	s.Rules.Allocator = identity(s)
 	b, err := broker.Open(broker.Options{
 		Rules: s.Rules, Paths: s.Paths, Store: db, Shared: s.Postgres != "", Log: log,
 		XvfbPath: s.XvfbPath, Allocator: allocator(s), Gateway: site.gateway, Meter: meter, Info: info,
@@ -127,10 +130,14 @@ func run(ctx context.Context, s config.Settings, listener net.Listener, log *log
 	})
 	// Each closes the listener first, so that whoever comes next starts a new broker rather than meet this one.
 	server := &pipe.Server{Broker: b, Log: log, HTTP: site.describe()}
-	server.Restart = func() {
+	server.Restart = func() error {
+		if err := checkSuccessor(b, s.Paths, given); err != nil {
+			return err
+		}
 		_ = listener.Close()
 		quit(nil)
 		<-serving.Done()
+		return nil
 	}
 	server.Stop = sync.OnceValue(func() error {
 		_ = listener.Close()
@@ -140,7 +147,7 @@ func run(ctx context.Context, s config.Settings, listener net.Listener, log *log
 		if err == nil {
 			config.Forget(s.Paths)
 		} else { // the next broker needs our settings to see to the rest
-			err = protocol.Errorf(protocol.Unavailable, "the broker has ended, but %v; run `offstage stop` again to finish", err)
+			err = protocol.Errorf(protocol.Unavailable, "the broker has ended, but %s", wire.Refusal(err).Message)
 			log.Printf("%v", err)
 		}
 		quit(nil)

@@ -59,6 +59,8 @@ func (e Acquire) apply(m *Machine) {
 		err = protocol.Errorf(protocol.Unsupported, "the kubernetes allocator lends browsers only: slots, desktops and ports belong to one machine")
 	case m.outage != nil:
 		err = m.outage
+	case n.browser && len(m.pool.foreign) > 0:
+		err = m.checkForeign()
 	case m.bars.keys[e.Key]:
 		err = errDismissed
 	case m.keys[e.Key] != nil:

@@ -71,6 +71,7 @@ var commands = map[string]func(*world, args){
 	},
 	"end-idle":   func(w *world, _ args) { w.step(lease.EndSurface{Ticket: w.ticket("end-idle")}) },
 	"shutdown":   func(w *world, _ args) { w.step(lease.Shutdown{Ticket: w.ticket("shutdown")}) },
+	"successor":  func(w *world, a args) { w.print("%v", w.machine.CheckSuccessor(a.words[0])) },
 	"unfinished": func(w *world, _ args) { w.print("%v", w.machine.Unfinished()) },
 
 	// outage [+over] is the loss of a store that another broker could take, or its return.
@@ -118,6 +119,7 @@ func restart(w *world, a args) {
 	option(a, "browsers", &w.cfg.Browsers)
 	option(a, "idle-ttl", &w.cfg.IdleTTL)
 	option(a, "sweep", &w.cfg.SweepInterval)
+	option(a, "allocator", &w.cfg.Allocator)
 	option(a, "fixed", &w.cfg.Fixed)
 	option(a, "browsers-only", &w.cfg.BrowsersOnly)
 	var down time.Duration

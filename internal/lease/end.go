@@ -121,7 +121,7 @@ func (m *Machine) finishStopping() {
 		}
 	}
 	if len(m.leases) == 0 && len(m.pool.byID) == 0 {
-		m.answer(nil, m.stoppers...)
+		m.answer(m.checkForeign(), m.stoppers...)
 		m.stoppers = nil
 	}
 }
@@ -144,7 +144,7 @@ func (m *Machine) Unfinished() error {
 	if len(left) == 0 {
 		return nil
 	}
-	return errors.New(strings.Join(left, "; "))
+	return errors.New(strings.Join(left, "; ") + "; run `offstage stop` again to finish")
 }
 
 var errNoAnswer = errors.New("its allocator has not answered")

@@ -39,6 +39,8 @@ type Config struct {
 	SweepInterval time.Duration
 	WaitTimeout   time.Duration // for a browser, unless the request has its own
 	StartTimeout  time.Duration
+	// Allocator tells this broker's allocator from any other, as the flags that choose it.
+	Allocator string
 	// Fixed says that there is one browser, and that it is not ours. It serves
 	// each request in turn, whatever the profile or mode, and is tidied between
 	// them. StopSurface comes only when it has failed, or at an operator's word,

@@ -14,6 +14,8 @@ type pool struct {
 	leased sorted[*surface]
 	unused sorted[reclaimable]
 	added  uint64
+	// foreign are another allocator's, and in none of the above.
+	foreign []SurfaceRecord
 
 	coming  int // places that will come free by themselves
 	passing int // surfaces that no lease has and that retention does not keep
@@ -58,6 +60,7 @@ func (m *Machine) room() int { return m.cfg.Browsers - len(m.pool.byID) }
 
 func (m *Machine) addSurface(record SurfaceRecord) *surface {
 	m.pool.added++
+	record.Allocator, record.Fixed = m.cfg.Allocator, m.cfg.Fixed
 	s := &surface{SurfaceRecord: record, age: m.pool.added}
 	m.pool.byID[s.ID] = s
 	m.pool.all.set(s, true)

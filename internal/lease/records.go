@@ -57,6 +57,9 @@ type SurfaceRecord struct {
 	IdleSince time.Time `json:"idle_since,omitzero"`
 	Reason    string    `json:"reason,omitempty"`     // why it is stopping
 	StopsWith string    `json:"stops_with,omitempty"` // the key of the hosted lease whose end stops it
+	// Allocator and Fixed are those of the Config that it was started under. Early records have neither.
+	Allocator string `json:"allocator,omitempty"`
+	Fixed     bool   `json:"fixed,omitempty"`
 }
 
 // Why a surface is stopped, or a lease ends.

@@ -15,7 +15,11 @@ func (e Restore) apply(m *Machine) {
 		m.bars.add(bar)
 	}
 	for _, record := range e.Surfaces {
-		m.addSurface(record)
+		if record.Foreign(m.cfg.Allocator) {
+			m.setAside(record)
+		} else {
+			m.addSurface(record)
+		}
 	}
 	alive := map[Process]bool{}
 	for _, p := range e.Alive {

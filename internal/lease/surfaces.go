@@ -265,6 +265,9 @@ func (e EndSurface) apply(m *Machine) {
 		m.answer(protocol.Errorf(protocol.NoLease, "there is no idle browser %.40q", e.Surface), e.Ticket)
 		return
 	}
+	if m.endForeign(e) {
+		return
+	}
 	waiting := &ender{ticket: e.Ticket}
 	for _, s := range m.pool.all.list() {
 		if s.ID == e.Surface || e.Surface == "" && !m.cfg.Fixed && (s.spare() || m.lapses(s)) {

@@ -65,7 +65,7 @@ func (e SurfacesListed) apply(m *Machine) {
 	for _, found := range e.Surfaces {
 		listed[found.ID] = true
 		_, known := asked[found.ID]
-		if !known && m.pool.byID[found.ID] == nil {
+		if !known && m.pool.byID[found.ID] == nil && m.findForeign(found.ID) < 0 {
 			m.claim(m.addSurface(SurfaceRecord{ID: found.ID, Profile: found.Profile, Handle: found.Handle}), ReasonReconcile)
 		}
 	}

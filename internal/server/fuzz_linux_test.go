@@ -95,7 +95,7 @@ func FuzzLines(f *testing.F) {
 		listener, err := net.Listen("unix", filepath.Join(t.TempDir(), "s"))
 		rig.Check(t, err)
 		defer listener.Close()
-		go (&pipe.Server{Broker: b, Log: &logfile.Log{}, Stop: func() error { return nil }, Restart: func() {}}).Serve(t.Context(), listener)
+		go (&pipe.Server{Broker: b, Log: &logfile.Log{}, Stop: func() error { return nil }, Restart: func() error { return nil }}).Serve(t.Context(), listener)
 		conn, err := net.Dial("unix", listener.Addr().String())
 		rig.Check(t, err)
 		defer conn.Close()

@@ -50,7 +50,7 @@ type Allocator struct {
 
 // Open does not wait for the engine: without it a broker can still lend desktops, and say what is wrong.
 func Open(opts Options, host browser.Host) (*Allocator, error) {
-	address := cmp.Or(opts.Host, client.DefaultDockerHost)
+	address := Address(opts.Host)
 	if !onThisMachine(address) {
 		return nil, fmt.Errorf("the Docker engine at %s is not on this machine, whose loopback is the only way to its browsers; run the broker beside it", address)
 	}
@@ -67,6 +67,9 @@ func Open(opts Options, host browser.Host) (*Allocator, error) {
 	}
 	return a, nil
 }
+
+// Address is the engine's, given Options.Host.
+func Address(host string) string { return cmp.Or(host, client.DefaultDockerHost) }
 
 func onThisMachine(address string) bool {
 	u, err := url.Parse(address)

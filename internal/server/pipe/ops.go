@@ -159,8 +159,7 @@ func (c *connection) stop(context.Context, wire.Members) (any, error) {
 }
 
 func (c *connection) restart(context.Context, wire.Members) (any, error) {
-	c.server.Restart()
-	return nil, nil
+	return nil, c.server.Restart()
 }
 
 func (c *connection) watch(_ context.Context, m wire.Members) (any, error) {

@@ -30,9 +30,9 @@ type Server struct {
 	Log    *logfile.Log
 	HTTP   protocol.HTTP
 	// Stop ends the broker for good, and Restart only its process. Each returns
-	// when the op may be answered, and must lead to the end of Serve's context.
-	Stop    func() error
-	Restart func()
+	// when the op may be answered, and must lead to the end of Serve's context,
+	// unless it is a Restart that fails.
+	Stop, Restart func() error
 
 	connections atomic.Int64
 }
