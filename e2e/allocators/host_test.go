@@ -173,7 +173,7 @@ func TestAHostThatHangsDelaysNobodyElse(t *testing.T) {
 	rig.Check(t, syscall.Kill(pid, syscall.SIGSTOP))
 	wake := func() { _ = syscall.Kill(pid, syscall.SIGCONT) }
 	defer wake()
-	rig.Match(t, w.refusal(headless("work")), "--start-timeout")
+	rig.Match(t, w.refusal(headless("work")), "--start-timeout.*if the host is full, lower --browsers")
 	rig.Equal(t, "the unconfirmed surface", w.Status().Surfaces[0].State, protocol.SurfaceStopping)
 	w.Must("offstage", "run", "--no-desktop", "--", "fixture", "exit", 0)
 

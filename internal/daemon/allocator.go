@@ -65,7 +65,9 @@ func allocator(s config.Settings) browser.Opener {
 				Paths: s.Paths, Path: s.BrowserPath, Args: s.BrowserArgs, XvfbPath: s.XvfbPath, Prefix: s.Rules.Prefix, IdleTTL: s.Rules.IdleTTL,
 			}, host)
 		case config.Host:
-			return hostagent.Open(hostagent.Options{Endpoint: s.HostEndpoint, Token: s.HostToken, State: s.Paths.State}, host), nil
+			return hostagent.Open(hostagent.Options{
+				Endpoint: s.HostEndpoint, Token: s.HostToken, State: s.Paths.State, StartTimeout: s.Rules.StartTimeout,
+			}, host), nil
 		case config.Static:
 			return static.Open(s.StaticEndpoint, host), nil
 		case config.Docker:

@@ -22,7 +22,7 @@ const (
 
 // Start runs a container, and returns once its browser answers.
 func (a *Allocator) Start(ctx context.Context, s browser.Surface) (_ browser.Handle, err error) {
-	timely, cancel := image.InTime(ctx, a.opts.StartTimeout)
+	timely, cancel := browser.InTime(ctx, a.opts.StartTimeout)
 	defer cancel()
 	if err := a.prepare(timely, s); err != nil {
 		a.unmade.Add(s)

@@ -30,16 +30,18 @@ const (
 type Options struct {
 	Endpoint, Token string
 	// State is the broker's folder, which tells its runs from another broker's.
-	State string
+	State        string
+	StartTimeout time.Duration
 }
 
 // Allocator is a host agent's client. Each surface is a run of its own.
 type Allocator struct {
 	*tether.Set
 	agent
-	owner      string
-	logf       func(format string, args ...any)
-	unlaunched sync.Map // the ids of failed starts that left the host nothing to release
+	owner        string
+	startTimeout time.Duration
+	logf         func(format string, args ...any)
+	unlaunched   sync.Map // the ids of failed starts that left the host nothing to release
 }
 
 // Open returns an Allocator.
@@ -47,6 +49,7 @@ func Open(opts Options, host browser.Host) *Allocator {
 	machine, _ := os.Hostname()
 	sum := sha256.Sum256([]byte(machine + opts.State))
 	a := &Allocator{agent: agent{endpoint: opts.Endpoint, token: opts.Token}, owner: fmt.Sprintf("offstage-%x", sum[:6]), logf: host.Logf}
+	a.startTimeout = opts.StartTimeout
 	a.Set = tether.New(host, a.answers)
 	return a
 }
@@ -77,7 +80,9 @@ func (a *Allocator) Start(ctx context.Context, s browser.Surface) (browser.Handl
 		ID     string `json:"surface_id"`
 		CDPURL string `json:"cdp_url"`
 	}
-	err := a.call(ctx, http.MethodPost, "leases", map[string]any{
+	timely, cancel := browser.InTime(ctx, a.startTimeout)
+	defer cancel()
+	err := a.call(timely, http.MethodPost, "leases", map[string]any{
 		"run_id": a.runOf(s), "connector_id": connector, "connection_id": connection,
 		"headless": s.Headless, "acquire_timeout_ms": longestLaunch.Milliseconds(),
 	}, &leased)
@@ -87,6 +92,9 @@ func (a *Allocator) Start(ctx context.Context, s browser.Surface) (browser.Handl
 	if err != nil {
 		if launchedNothing(err) {
 			a.unlaunched.Store(s.ID, true)
+		}
+		if refused, _ := errors.AsType[*refusal](err); errors.Is(err, browser.ErrLate) || refused != nil && refused.Code == "surface_start_timeout" {
+			err = fmt.Errorf("%w; if the host is full, lower --browsers to what it has room for, since our idle browsers count there", err)
 		}
 		return browser.Handle{}, err
 	}

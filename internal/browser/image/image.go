@@ -62,14 +62,6 @@ func (u *Unmade) Take(s browser.Surface) bool {
 	return found
 }
 
-// ErrLate is the cause of the end of InTime's context.
-var ErrLate = errors.New("--start-timeout ran out")
-
-// InTime ends a little before the broker gives up on a start, which leaves time to tell the client what held it up.
-func InTime(ctx context.Context, startTimeout time.Duration) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, startTimeout-min(startTimeout/4, 3*time.Second), ErrLate)
-}
-
 // Lingering outlasts ctx a while, for a request that makes something. If that
 // were abandoned, the thing might appear after the Stop that was to remove it.
 func Lingering(ctx context.Context) (context.Context, context.CancelFunc) {
@@ -92,10 +84,10 @@ func AwaitBrowser(ctx context.Context, endpoint string) error {
 			last = err
 		}
 		if !Pause(ctx, 25*time.Millisecond) {
-			if cause := context.Cause(ctx); !errors.Is(cause, ErrLate) {
+			if cause := context.Cause(ctx); !errors.Is(cause, browser.ErrLate) {
 				return cause
 			}
-			return fmt.Errorf("%w: %w", ErrLate, last)
+			return fmt.Errorf("%w: %w", browser.ErrLate, last)
 		}
 	}
 }

@@ -22,7 +22,7 @@ const quotaPatience = 3 * time.Second
 
 // Start makes a Pod, and returns once its browser answers.
 func (a *Allocator) Start(ctx context.Context, s browser.Surface) (browser.Handle, error) {
-	ctx, cancel := image.InTime(ctx, a.opts.StartTimeout)
+	ctx, cancel := browser.InTime(ctx, a.opts.StartTimeout)
 	defer cancel()
 	if err := a.prepare(ctx, s); err != nil {
 		a.unmade.Add(s)
@@ -101,7 +101,7 @@ func create(ctx context.Context, kind dynamic.ResourceInterface, object *unstruc
 func (a *Allocator) awaitBrowser(ctx context.Context, made *pod) (browser.Handle, error) {
 	p, err := a.seen.await(ctx, made.UID, func(p *pod) bool { return p.ready() || p.doomed() != nil })
 	switch {
-	case p != nil && errors.Is(err, image.ErrLate):
+	case p != nil && errors.Is(err, browser.ErrLate):
 		return browser.Handle{}, fmt.Errorf("%w: %w", err, p.delay())
 	case err != nil:
 		return browser.Handle{}, err
