@@ -8,12 +8,14 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
 
+	"github.com/offstage-dev/offstage/internal/browser/profile"
 	"github.com/offstage-dev/offstage/internal/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
@@ -87,6 +89,22 @@ func TestAThrowawayLeavesItsHostNoProfile(t *testing.T) {
 	w.take("").release()
 	w.awaitBrowsers(0)
 	rig.Equal(t, "the host's profiles", host.Must("offstage", "profile", "ls", "--json"), "[]")
+}
+
+// No browser need start: the host migrates first.
+func TestAMigrationIsPassedOnToTheHost(t *testing.T) {
+	w, host := withAgent(t, "--browser-path", "no-such-browser")
+	shelf := profile.Shelf(filepath.Join(host.Home, "profiles"))
+	_, err := shelf.Open("pdpp:github")
+	rig.Check(t, err)
+	w.start()
+	const post, order = "POST /browser-surface/leases", `{"run_id": "r", "connector_id": "github", "connection_id": %q, "migrate_connector_profile": %t}`
+	w.API().Expect(502, post, fmt.Sprintf(order, "grace", false))
+	w.API().Expect(502, post, fmt.Sprintf(order, "ada", true))
+	rig.Equal(t, "whether ada has the legacy profile", shelf.Has("pdpp:github:ada"), true)
+
+	w.API().Expect(502, post, `{"run_id": "early", "connector_id": "github"}`)
+	rig.Match(t, host.Log(), `\(pdpp:github\) is starting`)
 }
 
 func TestAnIdleSurfaceStaysInUseOnItsHost(t *testing.T) {

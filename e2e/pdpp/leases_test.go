@@ -117,7 +117,9 @@ func TestALegacyProfileIsMigratedOnceAndCanBeErased(t *testing.T) {
 	h := newHost(t)
 	const early, migrate = `{"run_id": "%s", "connector_id": "github", "headless": true}`, `"migrate_connector_profile": true`
 	h.LogIn(h.lease(fmt.Sprintf(early, "r1")).URL, "ada")
+	h.refuses(409, "surface_start_failed", acquire, order("r1", "at-odds", migrate))
 	h.remove(204, "runs/r1")
+	h.refuses(409, "surface_start_failed", acquire, order("r1", "barred", migrate))
 	rig.Equal(t, "the migrated login", h.User(h.lease(order("r2", "first", migrate)).URL), "ada")
 	rig.Equal(t, "a second heir's login", h.User(h.lease(order("r3", "second", migrate)).URL), "")
 	h.refuses(409, "profile_in_use", "DELETE /browser-surface/profiles/github/first", "")

@@ -15,6 +15,12 @@ func (b *Broker) Host(ctx context.Context, r protocol.LeaseRequest, key string) 
 	return b.ask(func(t lease.Ticket) lease.Event { return lease.Acquire{Ticket: t, Request: request} }).Grant(ctx)
 }
 
+// fresh says whether Host would take a key for a new request's.
+func (b *Broker) fresh(key string) bool {
+	fresh := false
+	return b.doAndWait(func() { fresh = b.machine.Fresh(key) }) && fresh
+}
+
 // Hosts says whether a lease is live and has that key.
 func (b *Broker) Hosts(ctx context.Context, id lease.ID, key string) bool {
 	l, err := b.call(ctx, func(t lease.Ticket) lease.Event { return lease.Inspect{Ticket: t, Lease: id} })

@@ -65,9 +65,17 @@ func (s *Session) Login(ctx context.Context, name string) (id int64, command []s
 }
 
 // InheritProfile renames one profile to another, if the first exists and the second does not. It waits for the first to be free.
-func (s *Session) InheritProfile(ctx context.Context, from, to string) error {
+// It is done for the hosted request with a key, and so not if that would be refused as barred, or is a repeat.
+func (s *Session) InheritProfile(ctx context.Context, from, to, key string) error {
+	if !s.b.fresh(key) {
+		return nil
+	}
+	if migrator, ok := s.b.allocator.(browser.Migrator); ok {
+		migrator.Migrate(to)
+		return nil
+	}
 	all, err := s.b.Profiles(ctx)
-	if errors.Is(err, errNoProfiles) {
+	if errors.Is(err, errNoProfiles) { // one browser serves every name
 		return nil
 	}
 	has := func(name string) bool {
@@ -85,7 +93,9 @@ func (s *Session) InheritProfile(ctx context.Context, from, to string) error {
 	if err != nil {
 		return err
 	}
-	err = renamer.RenameProfile(ctx, from, to)
+	if s.b.fresh(key) { // it may have been barred during the wait
+		err = renamer.RenameProfile(ctx, from, to)
+	}
 	_ = s.Release(context.WithoutCancel(ctx), lease.ID(grant.Lease))
 	return err
 }

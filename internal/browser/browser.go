@@ -85,6 +85,11 @@ type (
 		// RenameProfile does nothing unless from exists and to does not.
 		RenameProfile(ctx context.Context, from, to string) error
 	}
+	// Migrator leaves PDPP's migration of a legacy profile to whoever keeps the profiles.
+	Migrator interface {
+		// Migrate has the next start of a connection's profile ask for that.
+		Migrate(profile string)
+	}
 	// Loginer can open a profile on the user's own screen.
 	Loginer interface {
 		// LoginCommand returns the command line that does so.

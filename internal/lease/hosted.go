@@ -67,6 +67,9 @@ func (e Dismiss) apply(m *Machine) {
 	}
 }
 
+// Fresh says whether a request with a key would be a new one: not barred, and no repeat.
+func (m *Machine) Fresh(key string) bool { return !m.bars.keys[key] && m.keys[key] == nil }
+
 // stopsWith is what a surface's StopsWith becomes when a takes it.
 func (m *Machine) stopsWith(a *asker, s *surface) string {
 	if !a.Hosted || s.Retained || m.cfg.Fixed {

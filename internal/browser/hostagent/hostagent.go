@@ -42,6 +42,7 @@ type Allocator struct {
 	startTimeout time.Duration
 	logf         func(format string, args ...any)
 	unlaunched   sync.Map // the ids of failed starts that left the host nothing to release
+	heirs        sync.Map // the profiles whose next start is to ask for a migration
 }
 
 // Open returns an Allocator.
@@ -56,9 +57,9 @@ func Open(opts Options, host browser.Host) *Allocator {
 
 func (a *Allocator) runOf(s browser.Surface) string { return a.owner + "-" + s.ID }
 
-var pdppProfile = regexp.MustCompile(`^pdpp:([\w.-]{1,256}):([\w.-]{1,256})$`)
+var pdppProfile = regexp.MustCompile(`^pdpp:([\w.-]{1,256})(?::([\w.-]{1,256}))?$`)
 
-// profileOf names a surface's profile on the host, where even a throwaway must have one.
+// profileOf names a surface's profile on the host, where even a throwaway must have one. A legacy one has no connection.
 func (a *Allocator) profileOf(s browser.Surface) (connector, connection string) {
 	if s.Profile == "" {
 		return "offstage-throwaway", a.runOf(s)
@@ -69,23 +70,36 @@ func (a *Allocator) profileOf(s browser.Surface) (connector, connection string) 
 	return "offstage", profile.Key(s.Profile)
 }
 
+// Migrate makes the Allocator a [browser.Migrator].
+func (a *Allocator) Migrate(profile string) { a.heirs.Store(profile, true) }
+
+// order is the body of a surface's POST.
+func (a *Allocator) order(s browser.Surface) map[string]any {
+	connector, connection := a.profileOf(s)
+	_, migrate := a.heirs.LoadAndDelete(s.Profile)
+	order := map[string]any{
+		"run_id": a.runOf(s), "connector_id": connector, "headless": s.Headless,
+		"migrate_connector_profile": migrate, "acquire_timeout_ms": longestLaunch.Milliseconds(),
+	}
+	if connection != "" {
+		order["connection_id"] = connection
+	}
+	return order
+}
+
 // Start leases a browser from the host.
 func (a *Allocator) Start(ctx context.Context, s browser.Surface) (browser.Handle, error) {
 	if s.CopyOf != "" {
 		a.unlaunched.Store(s.ID, true)
 		return browser.Handle{}, protocol.Errorf(protocol.Unsupported, "a host agent cannot copy a profile")
 	}
-	connector, connection := a.profileOf(s)
 	var leased struct {
 		ID     string `json:"surface_id"`
 		CDPURL string `json:"cdp_url"`
 	}
 	timely, cancel := browser.InTime(ctx, a.startTimeout)
 	defer cancel()
-	err := a.call(timely, http.MethodPost, "leases", map[string]any{
-		"run_id": a.runOf(s), "connector_id": connector, "connection_id": connection,
-		"headless": s.Headless, "acquire_timeout_ms": longestLaunch.Milliseconds(),
-	}, &leased)
+	err := a.call(timely, http.MethodPost, "leases", a.order(s), &leased)
 	if err == nil && (leased.ID == "" || leased.CDPURL == "") {
 		err = errors.New("the host agent's answer lacks surface_id or cdp_url; check --host-endpoint")
 	}

@@ -105,7 +105,7 @@ func (s *Server) take(ctx context.Context, o order) (protocol.Grant, error) {
 	name := profileOf(o.connector, o.connection)
 	if o.migrate && o.connection != "" {
 		session := s.Broker.Connect(0)
-		err := session.InheritProfile(ctx, profileOf(o.connector, ""), name)
+		err := session.InheritProfile(ctx, profileOf(o.connector, ""), name, keyOf(o.run))
 		if session.Close(); err != nil {
 			return protocol.Grant{}, err
 		}
