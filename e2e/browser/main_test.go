@@ -39,6 +39,9 @@ func newWorld(t *testing.T, flags ...any) *world {
 	rig.Need(t, "chromium")
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "max-age=3600")
+		if user := r.FormValue("user"); user != "" {
+			w.Header().Set("Set-Cookie", "user="+user+"; Max-Age=9999")
+		}
 		fmt.Fprintf(w, "<!doctype html><title>%s</title>", strings.Trim(r.URL.Path, "/"))
 	}))
 	t.Cleanup(site.Close)

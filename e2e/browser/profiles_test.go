@@ -186,12 +186,20 @@ func TestLoginOpensTheProfileOnTheCallersScreen(t *testing.T) {
 	rig.Match(t, w.Under(screen, "offstage", "profile", "login", "work").Exits(1).Stderr, "in use")
 	h.release()
 
-	login := w.Under(screen, "offstage", "profile", "login", "work", w.site+"/sign-in")
-	rig.Await(t, "its window", func() bool { return strings.Contains(w.Under(screen, "wmctrl", "-l").Wait().Stdout, "sign-in") })
+	open := func(page, query string) *rig.Process {
+		login := w.Under(screen, "offstage", "profile", "login", "work", w.site+"/"+page+query)
+		rig.Await(t, "its window", func() bool { return strings.Contains(w.Under(screen, "wmctrl", "-l").Wait().Stdout, " "+page+" - ") })
+		return login
+	}
+	login := open("sign-in", "")
 	rig.Equal(t, "a lease meanwhile", w.refusal(work).Code, protocol.Full)
 	w.Under(screen, "wmctrl", "-c", "sign-in").Exits(0)
 	login.Exits(0)
-	rig.Equal(t, "the login", w.take(work).visit().login(), as("ann"))
+
+	login = open("welcome", "?user=bob")
+	w.Must("offstage", "end", w.Status().BrowserLeases[0].Lease)
+	login.Exits(1)
+	rig.Equal(t, "the cookie set just before the end, and the older storage", w.take(work).visit().login(), "user=bob ann")
 
 	w.Unsetenv("DISPLAY")
 	w.Unsetenv("WAYLAND_DISPLAY")

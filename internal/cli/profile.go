@@ -124,7 +124,8 @@ func (a *app) login(cmd *cobra.Command, c *client.Client, args []string) error {
 	}
 	fmt.Fprintln(os.Stderr, "offstage: log in, then close the browser")
 	// After "--", a URL cannot pass for a flag.
-	status, err := run.Run(cmd.Context(), run.Options{Pipe: a.pipe, Lease: reply.Lease, Command: append(append(reply.Command, "--"), args[1:]...)})
+	command := append(append(reply.Command, "--"), args[1:]...)
+	status, err := run.Run(cmd.Context(), run.Options{Pipe: a.pipe, Lease: reply.Lease, Command: command, Chromium: true})
 	if err == nil && status != 0 {
 		err = fmt.Errorf("the browser exited with status %d", status)
 	}

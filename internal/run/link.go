@@ -16,10 +16,11 @@ type (
 		// Verbatim is the arguments as they were typed, where a command line is one string.
 		Verbatim string
 
-		Env     map[string]string // over the shim's own
-		Desktop string
-		Server  *Server
-		Capture capture
+		Env      map[string]string // over the shim's own
+		Desktop  string
+		Server   *Server
+		Capture  capture
+		Chromium bool
 		// Log and Timeout are for a detached command.
 		Log     string
 		Timeout time.Duration

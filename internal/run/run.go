@@ -44,6 +44,8 @@ type Options struct {
 	// Server, on Linux, gives an attached command an X server of its own.
 	Server  *Server
 	Timeout time.Duration
+	// Chromium says that the command is one, which on Unix is then closed as its user would close it.
+	Chromium bool
 	// Detach prints the lease's id and returns, leaving the tree to run on.
 	Detach bool
 	// Screenshot is a file for the screen as it is when Timeout runs out, and Record one for a video of the desktop.
@@ -88,7 +90,7 @@ func Run(ctx context.Context, o Options) (int, error) {
 		start.Log, start.Timeout = k.grant.Log, o.Timeout
 		return detach(p, start, k.grant.Lease)
 	}
-	start.Server = o.Server
+	start.Server, start.Chromium = o.Server, o.Chromium
 	return attend(ctx, p, k, start, o.Timeout)
 }
 

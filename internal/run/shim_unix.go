@@ -187,10 +187,16 @@ func (o *owner) runAttached(start order) {
 	go func() {
 		defer close(asked)
 		for n := range nudges {
+			if start.Chromium && n.Signal == int(syscall.SIGTERM) {
+				n.Signal = int(chromiumQuit)
+			}
 			o.relay(child, n, group)
 		}
 	}()
 	ended := o.await(child.Done(), asked)
+	if ended && start.Chromium {
+		o.closeChromium(child)
+	}
 	o.tree.End(proc.Grace, o.spare)
 	putAway()
 	if o.stopped.Load() {
@@ -198,6 +204,21 @@ func (o *owner) runAttached(start order) {
 	}
 	o.status = child.Wait()
 	o.link.send(report{Status: o.status, Ended: ended})
+}
+
+const (
+	// chromiumQuit has Chromium write out its cookies, which TERM does not.
+	chromiumQuit     = syscall.SIGHUP
+	chromiumPatience = 15 * time.Second
+)
+
+func (o *owner) closeChromium(child *proc.Child) {
+	o.tree.Signal(child, chromiumQuit)
+	o.tree.Signal(child, syscall.SIGCONT)
+	select {
+	case <-child.Done():
+	case <-time.After(chromiumPatience):
+	}
 }
 
 func (o *owner) relay(child *proc.Child, n nudge, group int) {
