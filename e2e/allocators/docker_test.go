@@ -109,6 +109,18 @@ func TestDockerSaysWhyABrowserDidNotStart(t *testing.T) {
 	}
 }
 
+func TestDockerFailedStartRemovesOnlyTheVolumeThatItMade(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, docker)
+	w.start()
+	w.saveLogin("old", "ada")
+	w.Must("offstaged", "restart", "--docker-env", "PATH=/usr/bin")
+	w.refusal(headless("old"))
+	w.refusal(headless("new"))
+	w.awaitBrowsers(0)
+	rig.Match(t, w.Must("offstage", "profile", "ls"), `^PROFILE.*\nold .*$`)
+}
+
 func TestDockerDoctorTriesTheEngine(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, docker)

@@ -121,6 +121,24 @@ func TestKubernetesSaysWhyABrowserDidNotStart(t *testing.T) {
 	}
 }
 
+func TestKubernetesFailedStartRemovesOnlyTheClaimThatItMade(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, kubernetes)
+	w.start()
+	w.saveLogin("old", "ada")
+	w.Must("offstaged", "restart", "--kubernetes-template", w.Write("template.yaml", `
+kind: Pod
+spec: {securityContext: {runAsUser: 0}}
+---
+kind: PersistentVolumeClaim
+spec: {storageClassName: absent}
+`))
+	w.refusal(headless("old"))
+	w.refusal(headless("new"))
+	w.awaitBrowsers(0)
+	rig.Match(t, w.Must("offstage", "profile", "ls"), `^PROFILE.*\nold .*$`)
+}
+
 func TestKubernetesReportsAQuotaAndRecovers(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, kubernetes)

@@ -42,6 +42,7 @@ type Allocator struct {
 	host   browser.Host
 	engine *client.Client
 	unmade image.Unmade
+	unused sync.Map // the ids of failed starts that made their profile's volume
 
 	open     context.Context // ends with Close
 	close    context.CancelFunc
@@ -122,6 +123,9 @@ func (a *Allocator) Stop(ctx context.Context, s browser.Surface) error {
 	found, err := a.list(ctx, image.SurfaceLabel+"="+s.ID)
 	for _, s := range found {
 		err = errors.Join(err, a.remove(ctx, s))
+	}
+	if err == nil {
+		a.dropUnused(ctx, s)
 	}
 	return err
 }

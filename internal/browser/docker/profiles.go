@@ -9,25 +9,35 @@ import (
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/client"
 
+	"github.com/offstage-dev/offstage/internal/browser"
 	"github.com/offstage-dev/offstage/internal/browser/image"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// openProfile makes a profile's volume, unless there is one.
-func (a *Allocator) openProfile(ctx context.Context, name string) error {
+// openProfile makes a profile's volume, unless there is one, and says whether it did.
+func (a *Allocator) openProfile(ctx context.Context, name string) (made bool, _ error) {
 	volume := image.VolumeName(a.opts.Owner, name)
 	// Creating would find it too, but after a restart Docker then leaves its labels out.
 	found, err := a.engine.VolumeInspect(ctx, volume, client.VolumeInspectOptions{})
-	if errdefs.IsNotFound(err) {
+	if made = errdefs.IsNotFound(err); made {
 		labels := map[string]string{image.OwnerLabel: a.opts.Owner, image.ProfileLabel: name}
 		_, err = a.engine.VolumeCreate(ctx, client.VolumeCreateOptions{Name: volume, Labels: labels})
 	} else if err == nil && found.Volume.Labels[image.OwnerLabel] != a.opts.Owner {
-		return fmt.Errorf("the volume %s is not this broker's: it lacks the label %s=%s", volume, image.OwnerLabel, a.opts.Owner)
+		return false, fmt.Errorf("the volume %s is not this broker's: it lacks the label %s=%s", volume, image.OwnerLabel, a.opts.Owner)
 	}
 	if err != nil {
-		return a.failed("make the profile's volume", err)
+		return false, a.failed("make the profile's volume", err)
 	}
-	return nil
+	return made, nil
+}
+
+// dropUnused removes a volume that a failed start made. Nobody was lent it, so it holds no login.
+func (a *Allocator) dropUnused(ctx context.Context, s browser.Surface) {
+	if _, unused := a.unused.LoadAndDelete(s.ID); unused {
+		if _, err := a.RemoveProfile(ctx, s.Profile); err != nil {
+			a.host.Logf("browser %s leaves an empty profile: %v", s.ID, err)
+		}
+	}
 }
 
 // ListProfiles makes the Allocator a [browser.Profiles], with RemoveProfile.

@@ -24,10 +24,16 @@ const (
 func (a *Allocator) Start(ctx context.Context, s browser.Surface) (_ browser.Handle, err error) {
 	timely, cancel := browser.InTime(ctx, a.opts.StartTimeout)
 	defer cancel()
-	if err := a.prepare(timely, s); err != nil {
+	fresh, err := a.prepare(timely, s)
+	if err != nil {
 		a.unmade.Add(s)
 		return s.Handle, err
 	}
+	defer func() {
+		if err != nil && fresh {
+			a.unused.Store(s.ID, true)
+		}
+	}()
 	if s.Ref, err = a.create(ctx, s); err != nil {
 		return s.Handle, err
 	}
@@ -52,12 +58,13 @@ func (a *Allocator) Start(ctx context.Context, s browser.Surface) (_ browser.Han
 	return s.Handle, nil
 }
 
-func (a *Allocator) prepare(ctx context.Context, s browser.Surface) error {
+// prepare says whether it made the profile.
+func (a *Allocator) prepare(ctx context.Context, s browser.Surface) (bool, error) {
 	if s.CopyOf != "" {
-		return image.ErrNoCopy
+		return false, image.ErrNoCopy
 	}
 	if err := a.findImage(ctx); err != nil || s.Profile == "" {
-		return err
+		return false, err
 	}
 	return a.openProfile(ctx, s.Profile)
 }

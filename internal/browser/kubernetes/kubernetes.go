@@ -44,6 +44,7 @@ type Allocator struct {
 	pods, claims dynamic.ResourceInterface
 	seen         *watcher
 	unmade       image.Unmade
+	unused       sync.Map // the UID of the claim that a failed start made, by surface
 
 	open    context.Context // ends with Close
 	close   context.CancelFunc
@@ -124,7 +125,12 @@ func (a *Allocator) List(ctx context.Context) ([]browser.Surface, error) {
 }
 
 // Stop goes by the name, so it also finds the Pod of a start that was cut short.
-func (a *Allocator) Stop(ctx context.Context, s browser.Surface) error {
+func (a *Allocator) Stop(ctx context.Context, s browser.Surface) (err error) {
+	defer func() {
+		if err == nil {
+			a.dropUnused(ctx, s)
+		}
+	}()
 	if a.unmade.Take(s) {
 		return nil
 	}

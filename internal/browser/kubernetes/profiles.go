@@ -10,7 +10,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/offstage-dev/offstage/internal/browser"
 	"github.com/offstage-dev/offstage/internal/browser/image"
 	"github.com/offstage-dev/offstage/protocol"
 )
@@ -34,15 +36,35 @@ func (a *Allocator) findClaim(ctx context.Context, profile string) (*unstructure
 	}
 }
 
-// openProfile makes a profile's claim, unless there is one.
-func (a *Allocator) openProfile(ctx context.Context, name string) error {
+// openProfile makes a profile's claim, unless there is one, and returns the UID of what it made.
+func (a *Allocator) openProfile(ctx context.Context, name string) (types.UID, error) {
 	if claim, err := a.findClaim(ctx, name); claim != nil || err != nil {
-		return err
+		return "", err
 	}
-	if _, err := create(ctx, a.claims, a.template.claimFor(name, a.opts.Owner)); err != nil {
-		return failed("create the profile's claim", err)
+	made, err := create(ctx, a.claims, a.template.claimFor(name, a.opts.Owner))
+	if err != nil {
+		return "", failed("create the profile's claim", err)
 	}
-	return nil
+	return made.GetUID(), nil
+}
+
+// dropUnused deletes a claim that a failed start made, if it has no volume or one
+// that was provisioned for it. Any other volume was there before, and may hold data.
+func (a *Allocator) dropUnused(ctx context.Context, s browser.Surface) {
+	made, unused := a.unused.LoadAndDelete(s.ID)
+	if !unused {
+		return
+	}
+	claim, err := a.findClaim(ctx, s.Profile)
+	if claim != nil && claim.GetUID() == made {
+		if volume, _, _ := unstructured.NestedString(claim.Object, "spec", "volumeName"); volume == "" || volume == "pvc-"+string(claim.GetUID()) {
+			asSeen := metav1.Preconditions{UID: new(claim.GetUID()), ResourceVersion: new(claim.GetResourceVersion())}
+			err = a.claims.Delete(ctx, claim.GetName(), metav1.DeleteOptions{Preconditions: &asSeen})
+		}
+	}
+	if err != nil {
+		a.host.Logf("browser %s leaves an empty profile: %v", s.ID, err)
+	}
 }
 
 // ListProfiles makes the Allocator a [browser.Profiles], with RemoveProfile.

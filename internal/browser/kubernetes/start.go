@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/dynamic"
 
@@ -21,13 +22,19 @@ import (
 const quotaPatience = 3 * time.Second
 
 // Start makes a Pod, and returns once its browser answers.
-func (a *Allocator) Start(ctx context.Context, s browser.Surface) (browser.Handle, error) {
+func (a *Allocator) Start(ctx context.Context, s browser.Surface) (_ browser.Handle, err error) {
 	ctx, cancel := browser.InTime(ctx, a.opts.StartTimeout)
 	defer cancel()
-	if err := a.prepare(ctx, s); err != nil {
+	fresh, err := a.prepare(ctx, s)
+	if err != nil {
 		a.unmade.Add(s)
 		return s.Handle, err
 	}
+	defer func() {
+		if err != nil && fresh != "" {
+			a.unused.Store(s.ID, fresh)
+		}
+	}()
 	made, err := a.createPod(ctx, s)
 	if apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || utilnet.IsConnectionRefused(err) {
 		a.unmade.Add(s)
@@ -42,14 +49,15 @@ func (a *Allocator) Start(ctx context.Context, s browser.Surface) (browser.Handl
 	return s.Handle, nil
 }
 
-func (a *Allocator) prepare(ctx context.Context, s browser.Surface) error {
+// prepare returns the UID of the profile's claim, if it made that.
+func (a *Allocator) prepare(ctx context.Context, s browser.Surface) (types.UID, error) {
 	switch {
 	case s.CopyOf != "":
-		return image.ErrNoCopy
+		return "", image.ErrNoCopy
 	case s.Profile != "":
 		return a.openProfile(ctx, s.Profile)
 	}
-	return nil
+	return "", nil
 }
 
 func (a *Allocator) createPod(ctx context.Context, s browser.Surface) (*pod, error) {
