@@ -58,11 +58,23 @@ func TestLongMessagesPassBothWays(t *testing.T) {
 	h := newWorld(t).take(want{Headless: true})
 	p := h.tabAt(h.Browser.CDPURL)
 	rig.Equal(t, "the length of a long command", p.eval(`"`+strings.Repeat("x", 5<<20)+`".length + ""`), fmt.Sprint(5<<20))
-	// The reply's envelope has a fixed length, so one of these ends exactly on the gateway's buffer.
-	for _, n := range []int{20 << 20, 256<<10 - 100, 256<<10 - 99, 256<<10 - 98, 256<<10 - 97, 256<<10 - 96, 256 << 10} {
-		if got := p.eval(fmt.Sprintf(`"y".repeat(%d)`, n)); got != strings.Repeat("y", n) {
-			t.Fatalf("a reply of %d characters came as %d", n, len(got))
-		}
+
+	ws, _, err := websocket.Dial(h.Context(), "ws://"+h.Browser.CDPAddr+"/devtools/page/"+h.tabs(p.conn)[0].ID, nil) //nolint:bodyclose // the library's to close
+	rig.Check(t, err)
+	defer func() { _ = ws.CloseNow() }()
+	ws.SetReadLimit(-1)
+	replyWith := func(n int) string {
+		command := fmt.Appendf(nil, `{"id":1,"method":"Runtime.evaluate","params":{"expression":"'Y'.repeat(%d)"}}`, n)
+		rig.Check(t, ws.Write(h.Context(), websocket.MessageText, command))
+		_, reply, err := ws.Read(h.Context())
+		rig.Check(t, err)
+		return string(reply)
+	}
+	const buffer = 256 << 10 // the gateway's
+	envelope := len(replyWith(0))
+	for _, size := range []int{buffer - 1, buffer, buffer + 1, 2 * buffer, 20 << 20} {
+		reply := replyWith(size - envelope)
+		rig.Equal(t, "a reply's length, and its value's", []int{len(reply), strings.Count(reply, "Y")}, []int{size, size - envelope})
 	}
 }
 

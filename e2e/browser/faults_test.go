@@ -175,8 +175,14 @@ func TestHeavyPagesRenderWithASmallDevShm(t *testing.T) {
 	if result := w.Run("unshare", flags, "true"); result.Code != 0 {
 		rig.Lacks(t, "this user may not make namespaces: "+result.Stderr)
 	}
+	// Debian's chromium is a script, which would add the flag that is under test.
+	if binary := "/usr/lib/chromium/chromium"; exists(binary) {
+		w.Setenv("OFFSTAGE_BROWSER_PATH", binary)
+	}
 	w.Must("unshare", flags, "sh", "-c", "mount -t tmpfs -o size=1m tmpfs /dev/shm && offstaged start --spares 0")
 	p := w.take(want{}).visit()
+	// Chromium 156 shares memory by memfd, and renders without the flag. Older ones crash.
+	rig.Match(t, w.Processes()[w.browsers()[0]], " --disable-dev-shm-usage ")
 	p.eval(`for (let i = 0; i < 8; i++) {
 		const c = document.body.appendChild(Object.assign(document.createElement("canvas"), {width: 2048, height: 2048}));
 		c.getContext("2d").fillRect(0, 0, 2000, 2000);
