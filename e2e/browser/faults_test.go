@@ -159,6 +159,19 @@ func TestABrowserThatCannotStartSaysWhyAndLeavesNothing(t *testing.T) {
 	}
 }
 
+func TestTheSandboxIsDroppedUnaskedOnlyForRoot(t *testing.T) {
+	w := newWorld(t)
+	if result := w.Run("unshare", "--map-user=1000", "true"); result.Code != 0 {
+		rig.Lacks(t, "this user may not make namespaces: "+result.Stderr)
+	}
+	browser := w.Write("browser", "#!/bin/sh\ncase $* in *--no-sandbox*) exit 10;; esac\nexit 11\n")
+	for uid, says := range map[int]string{0: "status 10", 1000: "status 11"} {
+		w.StopBroker()
+		w.Must("unshare", fmt.Sprint("--map-user=", uid), "offstaged", "start", "--spares", 0, "--browser-path", browser)
+		rig.Match(t, w.refusal(want{Headless: true}).Message, says)
+	}
+}
+
 func TestHeadlessNeedsNoXServer(t *testing.T) {
 	w := newWorld(t, "--xvfb-path", "/nonexistent/Xvfb")
 	rig.Match(t, w.refusal(want{}).Message, "a headed browser needs a desktop.*--xvfb-path")

@@ -5,6 +5,7 @@ package pdpp
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -20,6 +21,15 @@ func TestARunFromStartToEnd(t *testing.T) {
 	first := h.lease(order("r1", "ada"))
 	rig.Match(t, first.URL, `^http://127\.0\.0\.1:\d+$`)
 	rig.Check(t, h.probe(first))
+	// A connector clears old tabs like this before it attaches.
+	_, opened := rig.Fetch(h.Context(), http.DefaultClient, "PUT", first.URL+"/json/new?about:blank", "")
+	tab := rig.Match(t, opened, `"ws`+strings.TrimPrefix(first.URL, "http")+`/devtools/page/(\w+)"`)[1]
+	status, _ := rig.Fetch(h.Context(), http.DefaultClient, "GET", first.URL+"/json/close/"+tab, "")
+	rig.Equal(t, "the status of a close", status, http.StatusOK)
+	rig.Await(t, "the tab to close", func() bool {
+		_, listing := rig.Fetch(h.Context(), http.DefaultClient, "GET", first.URL+"/json", "")
+		return strings.Contains(listing, `"page"`) && !strings.Contains(listing, tab)
+	})
 	h.LogIn(first.URL, "ada")
 	rig.Equal(t, "a repeat", h.lease(order("r1", "ada")), first)
 	h.refuses(409, "surface_start_failed", acquire, order("r1", "grace"))
@@ -67,6 +77,32 @@ func TestALaunchOutlivesItsPOST(t *testing.T) {
 	openGate()
 	rig.Check(t, h.probe(h.lease(order("r", "ada"))))
 	rig.Equal(t, "the browser that the repeat got", h.Status().BrowserLeases[0].Surface, launching)
+}
+
+func TestAPOSTAtTheCapKeepsItsPlaceAfterHangingUp(t *testing.T) {
+	h, _ := newSlowHost(t, "--browsers", "1")
+	post := func(run string) (hangUp func()) {
+		ctx, cancel := context.WithCancel(t.Context())
+		dropped := make(chan struct{})
+		go func() { h.Try(ctx, acquire, order(run, run)); close(dropped) }()
+		return func() { cancel(); <-dropped }
+	}
+	post("first")
+	h.awaitSurfaces(1)
+	hangUp := post("second")
+	h.AwaitWaiters(1)
+	post("third")
+	h.AwaitWaiters(2)
+	abandon := post("abandoned")
+	h.AwaitWaiters(3)
+
+	hangUp()
+	abandon()
+	rig.Equal(t, "the waiters between a POST and its repeat", len(h.Status().Waiters), 3)
+	post("second")
+	h.AwaitWaiters(2) // so the second's patience has run out too
+	h.remove(204, "runs/first")
+	rig.Equal(t, "who still waits", h.AwaitWaiters(1)[0].Tag, "pdpp run third")
 }
 
 func TestAReleaseOvertakesItsLaunch(t *testing.T) {

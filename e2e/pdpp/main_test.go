@@ -35,12 +35,12 @@ func newHost(t *testing.T, flags ...any) *host {
 }
 
 // newSlowHost is newHost, but its browsers start only once the gate has been opened.
-func newSlowHost(t *testing.T) (h *host, openGate func()) {
+func newSlowHost(t *testing.T, flags ...string) (h *host, openGate func()) {
 	t.Helper()
 	h = newHost(t)
 	h.StopBroker()
 	gated := h.Write("gated", fmt.Sprintf("#!/bin/sh\nuntil [ -e %s/gate ]; do sleep 0.02; done\nexec chromium \"$@\"\n", h.Dir))
-	h.Broker("--spares", 0, "--browser-path", gated)
+	h.Broker("--spares", 0, "--browser-path", gated, flags)
 	h.API = h.Rig.API()
 	return h, func() { h.Write("gate", "") }
 }

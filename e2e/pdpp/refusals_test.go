@@ -4,9 +4,13 @@ package pdpp
 
 import (
 	"fmt"
+	"net"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/offstage-dev/offstage/internal/browser/profile"
 	"github.com/offstage-dev/offstage/internal/rig"
 )
 
@@ -35,6 +39,23 @@ func TestAMissingBrowserIsNamed(t *testing.T) {
 	h := newHost(t, "--browser-path", "no-such-browser")
 	rig.Match(t, h.refuses(502, "surface_start_failed", acquire, order("r", "c")), "no-such-browser")
 	h.awaitSurfaces(0)
+}
+
+func TestAFailedStartGetsTheCodeOfItsCause(t *testing.T) {
+	h := newHost(t)
+	h.Must("offstaged", "restart", "--xvfb-path", "/nonexistent/Xvfb", "--browser-path", h.Write("unsafe", "#!/bin/sh\necho 'No usable sandbox!' >&2\nexit 1\n"))
+	h.refuses(502, "browser_display_unavailable", acquire, `{"run_id": "r", "connector_id": "c", "connection_id": "headed"}`)
+	h.refuses(502, "browser_sandbox_unavailable", acquire, order("r", "ada"))
+
+	// A live Chromium has a lock, and listens on the socket beside it.
+	dir, err := profile.Shelf(filepath.Join(h.Home, "profiles")).Open("pdpp:github:grace")
+	rig.Check(t, err)
+	owner, err := net.Listen("unix", filepath.Join(h.Dir, "owner"))
+	rig.Check(t, err)
+	defer owner.Close()
+	rig.Check(t, os.Symlink("somewhere-1", filepath.Join(dir, "SingletonLock")))
+	rig.Check(t, os.Symlink(owner.Addr().String(), filepath.Join(dir, "SingletonSocket")))
+	h.refuses(409, "browser_profile_in_use", acquire, order("r", "grace"))
 }
 
 func TestAPolicyIsHonouredOrRefused(t *testing.T) {
