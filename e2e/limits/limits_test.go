@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -101,6 +102,32 @@ func flood(c *rig.Conn, times int, request string, code protocol.Code, refusals 
 	return others
 }
 
+func TestSlots(t *testing.T) {
+	const most = 256
+	r := capped(t, 256, "--max", most)
+	granted := flood(r.Dial(), 10*most, `{"op": "lease", "desktop": false}`, protocol.Full, 9*most+1)
+	rig.Equal(t, "the slots beside the bystander's", len(granted), most-1)
+	for _, max := range []int{most + 1, 10 * most} {
+		rig.Match(t, r.Exits(2, "offstaged", "start", "--max", max).Stderr, "256")
+	}
+}
+
+func TestTheLogsOfEndedCommands(t *testing.T) {
+	const most = 100
+	r := capped(t, 256)
+	c := r.Client()
+	var last string
+	for range 10 * most {
+		grant, err := c.Lease(r.Context(), protocol.LeaseRequest{Desktop: new(false), Log: true})
+		rig.Check(t, err)
+		last = r.Write(grant.Log, "output")
+		rig.Check(t, c.Release(r.Context(), grant.Lease))
+	}
+	logs, _ := filepath.Glob(filepath.Join(filepath.Dir(last), "*"))
+	rig.Equal(t, "the logs before the last", len(logs)-1, most)
+	rig.Equal(t, "the last", r.Read(last), "output")
+}
+
 func TestHolds(t *testing.T) {
 	r := capped(t, 256)
 	c := r.Dial()
@@ -149,6 +176,12 @@ func TestAMessageToTheBrowser(t *testing.T) {
 	ws, _, err := websocket.Dial(r.Context(), b.WSURL, nil) //nolint:bodyclose // the library's to close
 	rig.Check(t, err)
 	defer func() { _ = ws.CloseNow() }()
+	command := padded(`{"id": 1, "method": "Browser.getVersion", "params": {"pad": "%s"}}`, 100<<20-1000) // Chromium's own limit
+	rig.Check(t, ws.Write(r.Context(), websocket.MessageText, []byte(command)))
+	_, reply, err := ws.Read(r.Context())
+	rig.Check(t, err)
+	rig.Match(t, string(reply), "Chrome/")
+
 	message, err := ws.Writer(r.Context(), websocket.MessageText)
 	sent, piece := 0, make([]byte, 1<<20)
 	for ; err == nil && sent < 10*devtools.MaxMessage; sent += len(piece) {
@@ -158,6 +191,16 @@ func TestAMessageToTheBrowser(t *testing.T) {
 		t.Fatalf("after %d MB: %v", sent>>20, err)
 	}
 	rig.Check(t, devtools.With(r.Context(), b.CDPURL, (*devtools.Conn).Check))
+}
+
+func TestTheTokenFile(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	const token = "0123456789abcdef0123456789abcdef"
+	spaced := func(size int) string { return r.Write("token", token+strings.Repeat("\n", size-len(token))) }
+	rig.Match(t, r.Exits(1, "offstaged", "start", "--token-file", spaced(10<<20)).Stderr, "over 1 MB")
+	r.Broker("--token-file", spaced(1<<20))
+	rig.Equal(t, "the token", r.API().Token, token)
 }
 
 func TestTheConfigFile(t *testing.T) {
