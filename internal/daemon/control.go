@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -14,6 +15,8 @@ import (
 	"github.com/offstage-dev/offstage/internal/config"
 	"github.com/offstage-dev/offstage/internal/ipc"
 	"github.com/offstage-dev/offstage/internal/proc"
+	"github.com/offstage-dev/offstage/internal/text"
+	"github.com/offstage-dev/offstage/protocol"
 )
 
 const (
@@ -147,7 +150,9 @@ func exchange(ctx context.Context, pipe, op string) (string, error) {
 		return "", fmt.Errorf("the broker at %s did not answer: %w", pipe, err)
 	}
 	if !strings.HasPrefix(line, `{"ok":true`) {
-		return "", fmt.Errorf("the broker refused: %s", strings.TrimSpace(line))
+		refusal := protocol.Error{Message: strings.TrimSpace(line)}
+		_ = json.Unmarshal([]byte(line), &refusal)
+		return "", errors.New(text.Safe(refusal.Message))
 	}
 	return line, nil
 }
