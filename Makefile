@@ -3,7 +3,7 @@ LDFLAGS := -s -w -X github.com/offstage-dev/offstage/internal/version.stamp=$(VE
 WINDOWLESS = $(if $(filter windows,$(or $(GOOS),$(shell go env GOOS))),-ldflags './cmd/offstaged=$(LDFLAGS) -H windowsgui')
 
 # All code is vetted and linted for each of these.
-SYSTEMS := linux windows darwin
+SYSTEMS := linux/amd64 windows/amd64 darwin/arm64
 
 # What `make test` runs, in this order. A new suite is a target, and a word here.
 SUITES := test-go test-limits test-node test-wine test-node-windows test-docker test-kubernetes
@@ -12,8 +12,12 @@ SUITES := test-go test-limits test-node test-wine test-node-windows test-docker 
 PKG ?= ./...
 RUN ?=
 
-.PHONY: build dist demo deps test test-go test-limits test-node test-node-windows test-wine test-docker test-kubernetes soak quick lint bench clean help
-.NOTPARALLEL:
+.PHONY: build dist demo deps test suites $(SUITES) soak quick lint bench clean help
+
+# The checks compile every dependency four times over, which without the optimiser takes half as long. Go's own code and ours keep it.
+lint $(SUITES): export GOFLAGS += -trimpath -buildvcs=false '-gcflags=all=-N -l -dwarf=false' \
+	-gcflags=std=-dwarf=false -gcflags=github.com/offstage-dev/...=-dwarf=false
+GOTEST := go test -vet=off # lint vets
 
 build: ## build offstage and offstaged into bin/
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' $(WINDOWLESS) -o bin/ ./cmd/offstage ./cmd/offstaged
@@ -34,33 +38,39 @@ node_modules/.package-lock.json: package-lock.json
 	@scripts/packages.sh node
 	npm ci --no-audit --no-fund
 
-test: deps lint $(SUITES) ## install what is missing, lint, and run every test
+# The suites run one at a time, and lint takes the processor time that they leave.
+test: node_modules/.package-lock.json ## install what is missing, lint, and run every test
+	@$(MAKE) --no-print-directory -j 2 lint suites
+
+suites:
+	@$(MAKE) --no-print-directory -j 1 deps $(SUITES)
 
 test-go: ## the Go tests, with the race detector
-	go test -race -timeout 15m -run '$(RUN)' $(PKG)
+	$(GOTEST) -race -timeout 15m -run '$(RUN)' $(PKG)
 
 test-docker: ## the docker allocator, on a real engine in a throwaway lab (needs root)
 	@go mod download
-	scripts/lab.sh docker go test -race -count 1 -tags lab -run '$(or $(RUN),Docker)' ./e2e/allocators
+	scripts/lab.sh docker $(GOTEST) -race -count 1 -tags lab -run '$(or $(RUN),Docker)' ./e2e/allocators
 
 test-kubernetes: node_modules/.package-lock.json ## the kubernetes allocator and deploy/, on a real cluster in a throwaway lab (needs root)
 	@go mod download
-	scripts/lab.sh kubernetes go test -race -count 1 -timeout 20m -parallel 3 -tags lab -run '$(or $(RUN),Kubernetes)' ./e2e/allocators
+	scripts/lab.sh kubernetes $(GOTEST) -race -count 1 -timeout 20m -parallel 3 -tags lab -run '$(or $(RUN),Kubernetes)' ./e2e/allocators
 
-test-node: build node_modules/.package-lock.json ## the Node client's tests
-	PATH="$$PWD/bin:$$PATH" node --test --test-concurrency=1 clients/node/test/*.test.js
+test-node: node_modules/.package-lock.json ## the Node client's tests
+	CGO_ENABLED=0 go build -o .cache/node-bin/ ./cmd/...
+	PATH="$$PWD/.cache/node-bin:$$PATH" node --test --test-concurrency=1 --test-reporter=spec clients/node/test/*.test.js
 
 # Its output goes by way of a file, since node.exe cannot use a Unix pipe.
 test-node-windows: ## the same on Node for Windows, under Wine
-	scripts/wine.sh sh -c 'wine node --test --test-concurrency=1 "$$@" >.cache/node.out 2>&1 </dev/null; s=$$?; cat .cache/node.out; exit $$s' \
+	NEEDS_NODE=1 scripts/wine.sh sh -c 'wine node --test --test-concurrency=1 --test-reporter=spec "$$@" >.cache/node.out 2>&1 </dev/null; s=$$?; cat .cache/node.out; exit $$s' \
 		sh clients/node/test/broker.test.js clients/node/test/connect.test.js
 
 test-wine: ## the Windows programs and their tests, under Wine
-	scripts/wine.sh env GOOS=windows GOARCH=amd64 go test -count 1 -timeout 15m -run '$(RUN)' -parallel 4 \
+	scripts/wine.sh env GOOS=windows GOARCH=amd64 $(GOTEST) -count 1 -timeout 15m -run '$(RUN)' -parallel 4 \
 		-tags wine -ldflags '-s -w -checklinkname=0' -exec wine ./e2e/conformance ./e2e/portable ./e2e/windows ./internal/desktop ./internal/home
 
 test-limits: ## each stated limit, under a memory cap that the race detector would not fit
-	CGO_ENABLED=0 go test -run '$(RUN)' ./e2e/limits
+	CGO_ENABLED=0 $(GOTEST) -run '$(RUN)' ./e2e/limits
 
 soak: deps ## a million simulated histories, the planted bugs, fuzzing, and ten minutes of killing
 	go test ./internal/sim -run Seeds -v -timeout 0 -seeds 1000000
@@ -72,13 +82,13 @@ soak: deps ## a million simulated histories, the planted bugs, fuzzing, and ten 
 quick: ## the Go tests without the race detector and the slowest few
 	go test -short -run '$(RUN)' $(PKG)
 
-lint: node_modules/.package-lock.json ## eslint and tsc; go vet and golangci-lint, for each system
+lint: node_modules/.package-lock.json ## eslint, tsc and go vet; golangci-lint, which vets too, for each system
 	npx eslint
 	npx tsc
-	@set -e; for os in $(SYSTEMS); do \
-		echo "lint: $$os"; \
-		CGO_ENABLED=0 GOOS=$$os go vet $(PKG); \
-		CGO_ENABLED=0 GOOS=$$os scripts/golangci-lint.sh run $(PKG); \
+	CGO_ENABLED=0 nice -n 19 go vet $(PKG)
+	@set -e; for system in $(SYSTEMS); do \
+		echo "lint: $$system"; \
+		CGO_ENABLED=0 GOOS=$${system%/*} GOARCH=$${system#*/} GOGC=300 GOMEMLIMIT=4GiB nice -n 19 scripts/golangci-lint.sh run $(PKG); \
 	done
 
 bench: deps build ## measure offstage beside what it replaces

@@ -14,6 +14,6 @@ if [ ! -x "$prefix/bin/golangci-lint" ]; then
 	# micromamba has it in seconds, where compiling it takes minutes.
 	{ command -v micromamba >/dev/null &&
 		micromamba create -q -y -r "$cache/mamba" -p "$prefix" -c conda-forge "golangci-lint=$version" >&2; } ||
-		GOOS='' GOBIN=$prefix/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$version"
+		GOOS='' GOARCH='' GOFLAGS='' GOBIN=$prefix/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$version"
 fi
 exec "$prefix/bin/golangci-lint" "$@"

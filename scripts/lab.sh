@@ -6,13 +6,18 @@
 set -euo pipefail
 
 scripts=$(dirname "$(realpath "$0")")
-if [ "$(id -u)" != 0 ]; then
-	echo "SKIPPED: the $1 lab needs root." >&2
+export LAB_CACHE=${scripts%/*}/.cache/lab
+
+skip() {
+	echo "SKIPPED: $1" >&2
 	[ -z "${CI:-}" ]
 	exit
+}
+[ "$(id -u)" = 0 ] || skip "the $1 lab needs root."
+if [ "$1" = kubernetes ] && [ ! -x "$LAB_CACHE/kubernetes/bin/kubelet" ] && ! command -v micromamba >/dev/null; then
+	skip "the kubernetes lab needs micromamba, as Debian has no Kubernetes."
 fi
 
-export LAB_CACHE=${scripts%/*}/.cache/lab
 mkdir -p "$LAB_CACHE"
 exec {lock}>"$LAB_CACHE/lock"
 flock "$lock" # labs share the engine's store of images

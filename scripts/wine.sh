@@ -12,6 +12,7 @@
 # node.exe and npm.cmd. RIG_BIN is the first two's folder, as Windows spells it.
 # Give node.exe files for its standard three: it cannot use a Unix pipe.
 # NODE_FOR_WINDOWS may name an unpacked Node 20 or 22, in place of conda-forge's.
+# If there is no Node to be had, NEEDS_NODE skips the command.
 set -eu
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -28,8 +29,10 @@ build() {
 fetch_node() {
 	[ ! -f "$node/node.exe" ] || return 0
 	if ! command -v micromamba >/dev/null; then
-		echo "wine.sh: install micromamba, or unpack Node 22 for Windows and set NODE_FOR_WINDOWS to its folder" >&2
-		return 1
+		echo "SKIPPED: what needs Node for Windows. Install micromamba, or unpack Node 22 and set NODE_FOR_WINDOWS to its folder." >&2
+		[ -z "${CI:-}" ] || exit 1
+		[ -z "${NEEDS_NODE:-}" ] || exit 0
+		return 0
 	fi
 	micromamba create -q -y -r "$root/.cache/mamba" -p "$node" -c conda-forge --platform win-64 --no-deps nodejs=22 >&2
 }

@@ -48,7 +48,7 @@ func (r release) testArchive(t *testing.T) {
 func (r release) testGoInstall(t *testing.T) {
 	u := newUser(t, "go")
 	// The two settings only let it share make dist's compiled packages.
-	developer(t, r.clone, `GOBIN=$1/bin CGO_ENABLED=0 GOFLAGS=-trimpath go install ./cmd/...`, u.prefix)
+	developer(t, r.clone, `GOBIN=$1/bin CGO_ENABLED=0 go install -trimpath ./cmd/...`, u.prefix)
 	u.worksAs(r.version)
 }
 

@@ -18,7 +18,6 @@ fi
 
 if [ "$1" = kubernetes ] && [ ! -x kubernetes/bin/kubelet ]; then
 	echo "Fetching Kubernetes into $LAB_CACHE" >&2
-	command -v micromamba >/dev/null || { echo "That needs micromamba, as Debian has no Kubernetes." >&2 && exit 1; }
 	micromamba create -q -y -r "$PWD/mamba" -p "$PWD/kubernetes" -c conda-forge kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd >&2
 fi
 
