@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"path/filepath"
 	"syscall"
 	"testing"
 
@@ -61,6 +62,41 @@ func TestRunsSurviveOneCrashAfterAnother(t *testing.T) {
 	}
 	r.AwaitLeases(0)
 	rig.Equal(t, "the broker, which is in no run's tree", r.Status().Broker.PID, broker)
+}
+
+// daemonise prints the pid of a daemon that it leaves, and waits.
+const daemonise = `setsid sh -c 'echo $$; exec sleep 600' & read line`
+
+func TestAShimKilledWhileRunStartsTheNextBrokerLeavesNoDaemon(t *testing.T) {
+	r := start(newRig(t, "setsid"))
+	// This copy of run finds a broker beside it that never finishes starting.
+	r.Must("cp", rig.Program("offstage"), "offstage")
+	stuck := r.Write("offstaged", "#!/bin/sh\n: >starting; exec sleep 600\n")
+	run := r.Start(filepath.Join(filepath.Dir(stuck), "offstage"), "run", "--no-desktop", "--", "sh", "-c", daemonise)
+	daemon, shim := run.Number(), r.Status().Leases[0].Holds[0]
+	r.KillBroker()
+	rig.Await(t, "run to start a broker", func() bool { return exists(filepath.Join(filepath.Dir(stuck), "starting")) })
+
+	rig.Kill(shim)
+	run.Exits(125)
+	rig.Equal(t, "whether the daemon runs", rig.Alive(daemon), false)
+}
+
+func TestAShimKilledBetweenBrokersFreesNoSlotUntilRunHasEndedItsTree(t *testing.T) {
+	r := newRig(t, "setsid")
+	r.Setenv("OFFSTAGE_MAX", "1")
+	run := r.Start("offstage", "run", "--no-desktop", "--", "sh", "-c", daemonise)
+	daemon, shim := run.Number(), r.Status().Leases[0].Holds[0]
+	run.Signal(syscall.SIGSTOP)
+	r.KillBroker()
+	rig.Kill(shim)
+	rig.Await(t, "the shim to die", func() bool { return !rig.Alive(shim) })
+
+	r.Exits(125, "offstage", "run", "--no-desktop", "--no-wait", "--", "true")
+	run.Signal(syscall.SIGCONT)
+	r.Must("offstage", "run", "--no-desktop", "--", "true")
+	rig.Equal(t, "whether the daemon runs", rig.Alive(daemon), false)
+	run.Exits(125)
 }
 
 func TestTheNextBrokerDropsWhatEndedWhileThereWasNone(t *testing.T) {

@@ -49,7 +49,7 @@ func (b *Broker) noticeExits(id lease.ID) {
 // rewatch watches those of the stored leases' holders that still run.
 func (b *Broker) rewatch(leases []lease.Record) (alive []lease.Process, err error) {
 	for _, l := range leases {
-		for _, h := range l.Holds {
+		for _, h := range l.Survivors() {
 			p, err := proc.Reopen(proc.ID(h.Process))
 			if errors.Is(err, proc.ErrGone) {
 				continue

@@ -100,6 +100,12 @@ func (s *Session) Hold(ctx context.Context, r protocol.HoldRequest) error {
 	default:
 		hold.Holder = lease.Holder{Process: lease.Process(p.ID()), Shim: r.Shim && shim.Is(p)}
 	}
+	if hold.Holder.Shim {
+		if runner, err := proc.Open(s.pid); err == nil {
+			hold.Holder.Runner = lease.Process(runner.ID())
+			_ = runner.Close()
+		}
+	}
 	_, err = s.b.call(ctx, func(t lease.Ticket) lease.Event {
 		if !hold.Gone {
 			s.b.watch(p)

@@ -44,12 +44,13 @@ var commands = map[string]func(*world, args){
 		option(c.args, "ttl", &renew.TTL)
 		return renew
 	}),
-	// hold WHO PID [+shim]
+	// hold WHO PID [+shim] [runner=PID]
 	"hold": onLease(func(c call) lease.Event {
 		pid := word[int](c.args, 1)
 		hold := lease.Hold{Ticket: c.ticket, Conn: c.conn, Lease: c.lease, Gone: c.w.exited[pid]}
 		hold.Holder.PID = pid
 		option(c.args, "shim", &hold.Holder.Shim)
+		option(c.args, "runner", &hold.Holder.Runner.PID)
 		return hold
 	}),
 	// dismiss KEY [lease=N] [+bar]

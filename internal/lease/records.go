@@ -16,6 +16,8 @@ type Holder struct {
 	Process
 	// Shim marks one that we started, and so may end.
 	Shim bool `json:"shim,omitempty"`
+	// Runner, for a shim, is the client that ends its tree should it be killed.
+	Runner Process `json:"runner,omitzero"`
 }
 
 // Record is a lease, as stored and as granted. Its slices and map are never

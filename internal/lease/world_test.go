@@ -100,7 +100,7 @@ func (w *world) stored() lease.Stored {
 func (w *world) boot() {
 	restore := lease.Restore{Stored: w.stored()}
 	for _, l := range restore.Leases {
-		for _, h := range l.Holds {
+		for _, h := range l.Survivors() {
 			if !w.exited[h.PID] {
 				restore.Alive = append(restore.Alive, h.Process)
 			}

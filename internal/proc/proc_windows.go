@@ -185,6 +185,3 @@ func startDaemon(cmd *exec.Cmd, stderr *os.File) (*os.Process, error) {
 	defer windows.Close(started.Process) // until then, the pid is not reused
 	return os.FindProcess(int(started.ProcessId))
 }
-
-// AdoptOrphans has nothing to do here, where a job keeps its processes whatever becomes of their parents.
-func AdoptOrphans(bool) error { return nil }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/offstage-dev/offstage/client"
-	"github.com/offstage-dev/offstage/internal/proc"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -105,8 +104,9 @@ func (k *keeper) ask(ctx context.Context, o Options, spentMS int64) (err error) 
 	return err
 }
 
-// keep brings the broker back whenever it goes other than by stop, until the returned function is called.
-func (k *keeper) keep(ctx context.Context) (stop func()) {
+// keep brings the broker back whenever it goes other than by stop, until the returned
+// function is called. It connects within letGo, or the new broker would become our child.
+func (k *keeper) keep(ctx context.Context, letGo func(func())) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	done := make(chan struct{})
 	go func() {
@@ -124,7 +124,7 @@ func (k *keeper) keep(ctx context.Context) (stop func()) {
 			if k.stopped || ctx.Err() != nil {
 				return
 			}
-			err := k.reconnect(ctx)
+			err := k.reconnect(ctx, letGo)
 			if err == nil || errors.Is(err, client.ErrLost) || ctx.Err() != nil {
 				pause = 10 * time.Millisecond
 				continue
@@ -138,10 +138,8 @@ func (k *keeper) keep(ctx context.Context) (stop func()) {
 	return func() { cancel(); <-done }
 }
 
-func (k *keeper) reconnect(ctx context.Context) error {
-	_ = proc.AdoptOrphans(false) // or the new broker would become our child
-	err := k.connect(ctx)
-	_ = proc.AdoptOrphans(true)
+func (k *keeper) reconnect(ctx context.Context, letGo func(func())) (err error) {
+	letGo(func() { err = k.connect(ctx) })
 	if err == nil {
 		_, err = k.client.Attach(ctx, k.grant.Lease)
 	}

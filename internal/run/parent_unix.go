@@ -42,6 +42,7 @@ type parent struct {
 
 	pid       int
 	paths     home.Paths
+	tree      *proc.Tree         // for the case that the shim is killed
 	witness   chan *proc.Witness // whoever has taken it out may use it
 	dismissed bool
 	ctrlC     bool // the whole group has had INT; it goes with the witness
@@ -86,7 +87,7 @@ func (p *parent) spawnGuard(theirs *os.File) error {
 
 // relaySignals passes on, from now on, each signal that the command has not had itself.
 func (p *parent) relaySignals() {
-	_ = proc.AdoptOrphans(true) // for the case that the shim is killed
+	p.tree, _ = proc.NewTree()
 	signals := make(chan os.Signal, 16)
 	catch(signals, relayed...)
 	catch(make(chan os.Signal, 1), syscall.SIGPIPE) // a message of ours must not be the command's end
@@ -110,13 +111,18 @@ func (p *parent) finish(reported bool) {
 		p.collect()
 		return
 	}
-	// A shell that became us by exec may have left us older children, which are not ours to end.
-	born, spared := proc.Birth(p.pid), spareBroker(p.paths.Pipe, p.paths.Runtime)
+	spare := p.spare()
 	p.collect()
-	if tree, err := proc.NewTree(); err == nil {
-		tree.End(proc.Grace, func(pid int) bool { return spared(pid) || proc.Birth(pid) < born })
-	}
+	p.tree.End(proc.Grace, spare)
 }
+
+// spare knows that a shell that became us by exec may have left us older children, which are not ours to end.
+func (p *parent) spare() proc.Spare {
+	born, broker := proc.Birth(p.pid), spareBroker(p.paths.Pipe, p.paths.Runtime)
+	return func(pid int) bool { return broker(pid) || proc.Birth(pid) < born }
+}
+
+func (p *parent) letGo(start func()) { p.tree.LetGo(p.spare(), start) }
 
 func (p *parent) collect() {
 	for p.pid != 0 {
