@@ -101,7 +101,7 @@ func TestTheLeaseMachineIsPure(t *testing.T) {
 	t.Parallel()
 	pure := []string{
 		"bytes", "cmp", "container/heap", "container/list", "errors", "fmt", "iter", "maps", "math", "regexp",
-		"slices", "sort", "strconv", "strings", "time", "unicode", "unicode/utf8", "github.com/tidwall/btree",
+		"slices", "sort", "strconv", "strings", "sync", "time", "unicode", "unicode/utf8", "github.com/tidwall/btree",
 	}
 	impure := []string{
 		"time.Now", "time.Since", "time.Until", "time.Sleep", "time.After", "time.AfterFunc", "time.Tick",

@@ -3,6 +3,7 @@ package main
 
 import (
 	"os"
+	"runtime"
 
 	"github.com/offstage-dev/offstage/internal/cli"
 	"github.com/offstage-dev/offstage/internal/proc"
@@ -11,6 +12,7 @@ import (
 )
 
 func main() {
+	runtime.GOMAXPROCS(1) // it only ever waits, and waking more threads would slow each launch
 	shim.Main(run.Roles)
 	proc.Init()
 	os.Exit(cli.Main(os.Args))

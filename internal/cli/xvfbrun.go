@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -150,13 +149,13 @@ func (f *xvfbFlags) settle(o *run.Options) error {
 }
 
 // pooled matches one server argument that a pooled desktop satisfies: its size, or what is true of it anyway.
-var pooled = regexp.MustCompile(`^(?:-screen 0 ([1-9][0-9]{0,3}x[1-9][0-9]{0,3}(?:x(?:8|15|16|24|30))?)|` +
+var pooled = text.Pattern(`^(?:-screen 0 ([1-9][0-9]{0,3}x[1-9][0-9]{0,3}(?:x(?:8|15|16|24|30))?)|` +
 	`-nolisten tcp|-noreset|\+render|\+extension (?:GLX|RANDR|RENDER|XTEST)) `)
 
 // pooledScreen says whether a pooled desktop will do, and of what size.
 func pooledScreen(args []string) (screen string, ok bool) {
 	for rest := strings.Join(append(args, ""), " "); rest != ""; {
-		match := pooled.FindStringSubmatch(rest)
+		match := pooled().FindStringSubmatch(rest)
 		if match == nil {
 			return "", false
 		}

@@ -5,9 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/offstage-dev/offstage/internal/text"
 )
 
 // DockerSettings are those of --allocator docker.
@@ -68,10 +69,10 @@ func ownerFrom(place string) string {
 }
 
 // With a profile's key, an owner has to fit the 63 characters of a host's name.
-var ownerPattern = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,19}[a-z0-9])?$`)
+var ownerPattern = text.Pattern(`^[a-z0-9]([-a-z0-9]{0,19}[a-z0-9])?$`)
 
 func owner(into *string, v string) error {
-	if *into = v; !ownerPattern.MatchString(v) {
+	if *into = v; !ownerPattern().MatchString(v) {
 		return errors.New("it must be 1 to 21 of a-z, 0-9 and inner hyphens")
 	}
 	return nil
@@ -84,11 +85,11 @@ func word(into *string, v string) error {
 	return nil
 }
 
-var sizePattern = regexp.MustCompile(`^([0-9]{1,6}(?:\.[0-9]+)?)([mg])i?b?$`)
+var sizePattern = text.Pattern(`^([0-9]{1,6}(?:\.[0-9]+)?)([mg])i?b?$`)
 
 func setDockerMemory(s *Settings, v string) error {
 	s.Docker.Memory = 0
-	if parts := sizePattern.FindStringSubmatch(strings.ToLower(v)); parts != nil {
+	if parts := sizePattern().FindStringSubmatch(strings.ToLower(v)); parts != nil {
 		n, _ := strconv.ParseFloat(parts[1], 64)
 		s.Docker.Memory = int64(n * map[string]float64{"m": 1 << 20, "g": 1 << 30}[parts[2]])
 	}

@@ -4,22 +4,22 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 
 	"github.com/offstage-dev/offstage/internal/home"
+	"github.com/offstage-dev/offstage/internal/text"
 )
 
 const backslashAdvice = `between double quotes a backslash begins an escape, so put a path in single quotes, as in 'C:\temp'`
 
 var (
 	// quotedBackslash matches a line that has a backslash between double quotes.
-	quotedBackslash = regexp.MustCompile(`^([^'"#]|'[^']*'|"[^"\\]*")*"[^"]*\\`)
+	quotedBackslash = text.Pattern(`^([^'"#]|'[^']*'|"[^"\\]*")*"[^"]*\\`)
 	// strayEscape finds an escape that is valid, but likelier to be the start of a folder's name.
-	strayEscape = regexp.MustCompile(`^"(?:[^\\]|\\[^befnrtx])*(\\[befnrtx])`)
+	strayEscape = text.Pattern(`^"(?:[^\\]|\\[^befnrtx])*(\\[befnrtx])`)
 )
 
 // readFile reads config.toml. Each error names its line.
@@ -34,7 +34,7 @@ func readFile(paths home.Paths) (Values, error) {
 			line, _ := syntax.Position()
 			source := strings.TrimSpace(strings.Split(string(text), "\n")[line-1])
 			advice := "text and lengths of time need quotes"
-			if quotedBackslash.MatchString(source) {
+			if quotedBackslash().MatchString(source) {
 				advice = backslashAdvice
 			}
 			return nil, fmt.Errorf("%s, line %d: %w, in %#.80q (%s)", paths.Config, line, err, source, advice)
@@ -63,7 +63,7 @@ func readFile(paths home.Paths) (Values, error) {
 // findStrayEscape returns the first in a node's strings, or "".
 func findStrayEscape(parser *unstable.Parser, node *unstable.Node) string {
 	if node.Kind == unstable.String {
-		if match := strayEscape.FindSubmatch(parser.Raw(node.Raw)); match != nil {
+		if match := strayEscape().FindSubmatch(parser.Raw(node.Raw)); match != nil {
 			return string(match[1])
 		}
 	}

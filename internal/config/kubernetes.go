@@ -4,8 +4,9 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"github.com/offstage-dev/offstage/internal/text"
 )
 
 // KubernetesSettings are those of --allocator kubernetes.
@@ -13,7 +14,7 @@ type KubernetesSettings struct {
 	Config, Namespace, Owner, Image, Template string
 }
 
-var namespacePattern = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
+var namespacePattern = text.Pattern(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
 
 var kubernetesSettings = []setting{
 	{name: "kubernetes-config", value: "FILE", help: "the kubeconfig (default: KUBECONFIG, ~/.kube/config, or the broker's own Pod's account)",
@@ -21,7 +22,7 @@ var kubernetesSettings = []setting{
 		set: func(s *Settings, v string) error { s.Kubernetes.Config = v; return nil }},
 	{name: "kubernetes-namespace", value: "NAME", help: "where the browsers' Pods go, if not the kubeconfig's namespace",
 		set: func(s *Settings, v string) error {
-			if s.Kubernetes.Namespace = v; !namespacePattern.MatchString(v) {
+			if s.Kubernetes.Namespace = v; !namespacePattern().MatchString(v) {
 				return errors.New("it must be 1 to 63 of a-z, 0-9 and inner hyphens")
 			}
 			return nil

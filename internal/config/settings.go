@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/offstage-dev/offstage/internal/home"
 	"github.com/offstage-dev/offstage/internal/lease"
+	"github.com/offstage-dev/offstage/internal/text"
 )
 
 // Settings are all that a broker is told.
@@ -121,11 +121,11 @@ func find(name string) (setting, bool) {
 	return setting{}, false
 }
 
-var digits = regexp.MustCompile(`^[0-9]{1,6}$`)
+var digits = text.Pattern(`^[0-9]{1,6}$`)
 
 func number(into *int, v string, least, most int) error {
 	n, _ := strconv.Atoi(v)
-	if !digits.MatchString(v) || n < least || n > most {
+	if !digits().MatchString(v) || n < least || n > most {
 		return fmt.Errorf("it must be a whole number from %d to %d", least, most)
 	}
 	*into = n
@@ -156,7 +156,7 @@ func setPorts(s *Settings, v string) error {
 
 func setHTTP(s *Settings, v string) error {
 	host, port, err := net.SplitHostPort(v)
-	if digits.MatchString(v) {
+	if digits().MatchString(v) {
 		port, err = v, nil
 	}
 	if err != nil || number(new(int), port, 0, 65535) != nil {

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
 
+	"github.com/offstage-dev/offstage/internal/text"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -122,13 +122,13 @@ func (r Request) check() (needs, *protocol.Error) {
 // garbled says whether a name is not UTF-8, or was not before JSON mended it. Two such names may have become one.
 func garbled(name string) bool { return strings.ContainsRune(name, utf8.RuneError) }
 
-var screenPattern = regexp.MustCompile(`^([0-9]{1,5})[xX]([0-9]{1,5})(?:[xX](8|15|16|24|30))?$`)
+var screenPattern = text.Pattern(`^([0-9]{1,5})[xX]([0-9]{1,5})(?:[xX](8|15|16|24|30))?$`)
 
 func parseScreen(s string) (string, bool) {
 	if s == DefaultScreen {
 		return s, true
 	}
-	parts := screenPattern.FindStringSubmatch(s)
+	parts := screenPattern().FindStringSubmatch(s)
 	if parts == nil {
 		return "", false
 	}

@@ -77,8 +77,10 @@ func (k *keeper) take(ctx context.Context, o Options, holders func() []int) erro
 				err = k.client.Hold(ctx, protocol.HoldRequest{Lease: k.grant.Lease, PID: pid, Shim: true})
 			}
 		}
-		if !errors.Is(err, client.ErrLost) || losses == maxLosses {
+		if !errors.Is(err, client.ErrLost) {
 			return err
+		} else if losses == maxLosses {
+			return fmt.Errorf("%w, time after time; if it is crashing, crash.log beside its state says why", err)
 		}
 		if k.close(); k.stopped {
 			return errors.New("the broker was stopped before the command could start")

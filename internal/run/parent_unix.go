@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"strconv"
 	"sync"
 	"syscall"
@@ -22,7 +23,7 @@ import (
 // relayed are the signals that reach the command if they are sent to run.
 var relayed = []os.Signal{
 	syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2,
-	syscall.SIGALRM, syscall.SIGWINCH, syscall.SIGTSTP, syscall.SIGCONT,
+	syscall.SIGALRM, syscall.SIGWINCH, syscall.SIGCONT, // and TSTP, which once caught cannot be let stop us
 }
 
 // catch leaves ignored what the caller had ignored, as nohup does, so that the command inherits that.
@@ -45,8 +46,12 @@ type parent struct {
 	tree      *proc.Tree         // for the case that the shim is killed
 	witness   chan *proc.Witness // whoever has taken it out may use it
 	dismissed bool
-	ctrlC     bool // the whole group has had INT; it goes with the witness
-	status    syscall.WaitStatus
+	signals   chan os.Signal
+	// These two go with the witness.
+	relaying bool
+	ctrlC    bool // the whole group has had INT
+
+	status syscall.WaitStatus
 }
 
 func spawn(paths home.Paths, detached bool) (*parent, error) {
@@ -69,8 +74,37 @@ func spawn(paths home.Paths, detached bool) (*parent, error) {
 	_ = theirs.Close()
 	p.holders = func() []int { return []int{p.pid} }
 	p.witness = make(chan *proc.Witness, 1)
-	go func() { p.witness <- proc.NewWitness() }()
+	p.signals = make(chan os.Signal, 16)
+	go p.listen()
 	return p, nil
+}
+
+// listen gets ready while the lease is being taken, as that takes milliseconds.
+// It then passes on each signal that the command has not had itself.
+func (p *parent) listen() {
+	witness := proc.NewWitness()
+	catch(p.signals, relayed...)
+	catch(make(chan os.Signal, 1), syscall.SIGPIPE) // a message of ours must not be the command's end
+	p.witness <- witness
+	for caught := range p.signals {
+		sig, witness := caught.(syscall.Signal), <-p.witness
+		group := witness.Saw(sig)
+		if p.relaying {
+			p.ctrlC = p.ctrlC || group && sig == syscall.SIGINT
+			p.link.send(nudge{Signal: int(sig), Group: group})
+		} else if slices.Contains(fatal, sig) {
+			dieOf(sig)
+		}
+		p.witness <- witness
+	}
+}
+
+var fatal = []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM}
+
+func dieOf(sig syscall.Signal) {
+	signal.Reset(sig)
+	_ = syscall.Kill(os.Getpid(), sig)
+	time.Sleep(time.Second) // another thread may be the one to take it
 }
 
 // spawnGuard starts a shim over the shim, to do what run would do if that were killed.
@@ -85,23 +119,14 @@ func (p *parent) spawnGuard(theirs *os.File) error {
 	return proc.StartDetached(cmd)
 }
 
-// relaySignals passes on, from now on, each signal that the command has not had itself.
-func (p *parent) relaySignals() {
+// start gives the shim its order. From now on, signals are the command's.
+func (p *parent) start(o order) {
 	p.tree, _ = proc.NewTree()
-	signals := make(chan os.Signal, 16)
-	catch(signals, relayed...)
-	catch(make(chan os.Signal, 1), syscall.SIGPIPE) // a message of ours must not be the command's end
 	witness := <-p.witness
+	catch(p.signals, syscall.SIGTSTP)
+	p.relaying = true
+	p.link.send(o)
 	p.witness <- witness
-	go func() {
-		for sig := range signals {
-			witness := <-p.witness
-			group := witness.Saw(sig.(syscall.Signal))
-			p.ctrlC = p.ctrlC || group && sig == syscall.SIGINT
-			p.link.send(nudge{Signal: int(sig.(syscall.Signal)), Group: group})
-			p.witness <- witness
-		}
-	}()
 }
 
 // finish waits for the shim. If it went without a report, its tree has fallen to us to end.
@@ -147,9 +172,7 @@ func (p *parent) close() {
 	p.collect()
 	// A shell goes on with its loop or script unless Ctrl-C was the death of what it ran. Its $? is 130 either way.
 	if p.ctrlC && p.status.ExitStatus() == 128+int(syscall.SIGINT) && underShell() {
-		signal.Reset(syscall.SIGINT)
-		_ = syscall.Kill(os.Getpid(), syscall.SIGINT)
-		time.Sleep(time.Second) // another thread may be the one to take it
+		dieOf(syscall.SIGINT)
 	}
 }
 

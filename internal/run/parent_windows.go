@@ -62,8 +62,11 @@ func spawn(paths home.Paths, detached bool) (*parent, error) {
 	return p, cmd.Start()
 }
 
-// relaySignals has nothing to pass on, as the console tells every process that shares it.
-func (p *parent) relaySignals() { outlastConsoleEvents() }
+// start gives the shim its order. There are no signals to pass on, as the console tells every process that shares it.
+func (p *parent) start(o order) {
+	outlastConsoleEvents()
+	p.link.send(o)
+}
 
 // outlastConsoleEvents leaves it to the command what Ctrl-C and Ctrl-Break do.
 // They are caught, because a child would inherit their being ignored.

@@ -119,8 +119,7 @@ func detach(p *parent, start order, lease int64) (int, error) {
 
 // attend stays with the command until its tree has gone.
 func attend(ctx context.Context, p *parent, k *keeper, start order, timeout time.Duration) (int, error) {
-	p.relaySignals()
-	p.link.send(start)
+	p.start(start)
 	var r report
 	reported := make(chan bool, 1)
 	go func() { reported <- p.link.receive(&r) }()

@@ -50,7 +50,7 @@ func (o *owner) serve(start order, nudges <-chan nudge) (putAway func(), ok bool
 
 // awaitServer waits for the start to end, and returns the signal that cut it short if one did.
 func (o *owner) awaitServer(started <-chan error, nudges <-chan nudge) (sig syscall.Signal, err error) {
-	for !slices.Contains([]syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM}, sig) {
+	for !slices.Contains(fatal, sig) {
 		select {
 		case err := <-started:
 			return 0, err
