@@ -3,6 +3,7 @@ package desktop
 import (
 	"context"
 	"errors"
+	"runtime"
 	"sync"
 	"time"
 
@@ -15,6 +16,8 @@ import (
 // Scrubs says that a desktop is reset between leases, and so stays clean until it is handed out.
 const Scrubs = true
 
+const longestTurn = 250 * time.Millisecond
+
 // Roles are the shims that desktops need.
 var Roles = shim.Roles{x11.Role: x11.Main}
 
@@ -23,6 +26,7 @@ var Roles = shim.Roles{x11.Role: x11.Main}
 type Pool struct {
 	opts      Options
 	preparing sync.WaitGroup
+	turns     chan struct{}
 
 	mu      sync.Mutex
 	shims   map[string]*control.Shim // nil once closed
@@ -31,7 +35,7 @@ type Pool struct {
 
 // Open adopts the desktops that an earlier broker left.
 func Open(opts Options) (*Pool, []Found, error) {
-	p := &Pool{opts: opts, shims: map[string]*control.Shim{}}
+	p := &Pool{opts: opts, turns: make(chan struct{}, 2*runtime.GOMAXPROCS(0)), shims: map[string]*control.Shim{}}
 	shims, err := control.Adopt(opts.Dir)
 	var found []Found
 	for _, s := range shims {
@@ -89,6 +93,7 @@ func (p *Pool) Prepare(ctx context.Context, name string, spec Spec) (map[string]
 	p.preparing.Add(1)
 	p.mu.Unlock()
 	defer p.preparing.Done()
+	defer p.takeTurn()()
 
 	order := x11.Order{Name: name, Screen: spec.Screen, WM: spec.WM, Xvfb: p.opts.XvfbPath}
 	if s := p.shim(name); s != nil {
@@ -110,6 +115,15 @@ func (p *Pool) Prepare(ctx context.Context, name string, spec Spec) (map[string]
 	}
 	p.add(name, s)
 	return env, nil
+}
+
+// takeTurn keeps a burst's desktops in order, so that scrubs for nobody do not
+// slow the starts that were asked for first. One that hangs loses its turn.
+func (p *Pool) takeTurn() (over func()) {
+	p.turns <- struct{}{}
+	pass := sync.OnceFunc(func() { <-p.turns })
+	overdue := time.AfterFunc(longestTurn, pass)
+	return func() { overdue.Stop(); pass() }
 }
 
 func prepare(ctx context.Context, s *control.Shim, order x11.Order) (map[string]string, error) {

@@ -17,8 +17,8 @@ import (
 	"github.com/offstage-dev/offstage/internal/proc"
 )
 
-// startSession makes what one lease alone may use, on a server that has just started or been reset.
-func (d *Desktop) startSession(order Order) (map[string]string, error) {
+// startSession makes what one lease alone may use: its copy of the cookie, and a bus.
+func (d *Desktop) startSession() (map[string]string, error) {
 	// A new name each time, or the last tenant would read the new cookie from its old XAUTHORITY.
 	_ = os.Remove(d.authFile())
 	d.sessions++
@@ -27,12 +27,7 @@ func (d *Desktop) startSession(order Order) (map[string]string, error) {
 		return nil, err
 	}
 	bus, err := d.startBus(env)
-	if err != nil {
-		return nil, err
-	}
-	if env["DBUS_SESSION_BUS_ADDRESS"] = bus; order.WM {
-		err = d.startWM(env)
-	}
+	env["DBUS_SESSION_BUS_ADDRESS"] = bus
 	return env, err
 }
 

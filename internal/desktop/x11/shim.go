@@ -141,13 +141,20 @@ func (d *Desktop) Prepare(order Order, result *Prepared) error {
 	}
 	d.order.Store(&order)
 	var err error
-	if d.server != nil {
+	reset := d.server != nil
+	if reset {
 		err = d.server.Reset()
 	} else if d.server, err = d.startServer(order); err == nil {
 		go d.watch(d.server)
 	}
 	if err == nil {
-		result.Env, err = d.startSession(order)
+		result.Env, err = d.startSession() // which need not wait for the server
+	}
+	if err == nil && reset {
+		err = d.server.AwaitReady()
+	}
+	if err == nil && order.WM {
+		err = d.startWM(result.Env)
 	}
 	return err
 }

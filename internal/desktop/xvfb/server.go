@@ -92,7 +92,7 @@ func (s *Server) launch(program string, o Options) (err error) {
 	if o.Log != nil {
 		s.output.CopyTo(o.Log)
 	}
-	return s.awaitReady()
+	return s.AwaitReady()
 }
 
 // Display returns its name, as DISPLAY spells it.
@@ -104,7 +104,8 @@ func (s *Server) Socket() string { return s.display.socket() }
 // PID returns its process id.
 func (s *Server) PID() int { return s.process.PID }
 
-func (s *Server) awaitReady() error {
+// AwaitReady follows each Reset, and returns when the server takes connections again.
+func (s *Server) AwaitReady() error {
 	select {
 	case <-s.ready:
 		return nil
@@ -136,6 +137,7 @@ func (s *Server) newCookie() error {
 }
 
 // Reset cuts every client, and clears all that one could leave: properties, keymap, pointer, pixels and access.
+// The new cookie is made at once; AwaitReady says when the rest is done.
 func (s *Server) Reset() error {
 	if err := s.newCookie(); err != nil {
 		return err
@@ -145,7 +147,7 @@ func (s *Server) Reset() error {
 	default:
 	}
 	s.tree.Signal(s.process, syscall.SIGHUP)
-	return s.awaitReady()
+	return nil
 }
 
 // Stop ends the server, and the rest of its tree.
