@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/offstage-dev/offstage/internal/browser"
@@ -53,8 +51,8 @@ type Description struct {
 // Browser is the service that the shim offers its broker. The shim holds the
 // browser's CDP pipe, so if it is killed the browser closes, and gracefully.
 type Browser struct {
-	tree  *proc.Tree
-	ended chan error // why the shim should exit
+	tree   *proc.Tree
+	ending control.Ending
 
 	mu      sync.Mutex
 	order   Order
@@ -67,20 +65,12 @@ func shimMain(args []string) int {
 	if err != nil || len(args) != 1 {
 		return 1
 	}
-	b := &Browser{tree: tree, ended: make(chan error, 1)}
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	b := &Browser{tree: tree, ending: control.NewEnding()}
 	server, err := control.Serve(args[0], "Browser1", b)
 	if err != nil {
 		return 1
 	}
-	var cause error
-	select {
-	case cause = <-b.ended:
-	case sig := <-signals:
-		cause = fmt.Errorf("its shim was sent a signal: %v", sig)
-	case <-server.Abandoned(b.linger):
-	}
+	cause := b.ending.Await(server.Abandoned(b.linger))
 	b.mu.Lock() // for good: nothing more is to start
 	b.close()
 	server.Exit(cause)
@@ -114,16 +104,9 @@ func (b *Browser) close() {
 	}
 }
 
-func (b *Browser) end(cause error) {
-	select {
-	case b.ended <- cause:
-	default:
-	}
-}
-
 // Stop has the shim close its browser and exit.
 func (b *Browser) Stop(control.None, *control.None) error {
-	b.end(errors.New("it was stopped"))
+	b.ending.Begin(errors.New("it was stopped"))
 	return nil
 }
 
@@ -161,7 +144,7 @@ func (b *Browser) Start(order Order, handle *browser.Handle) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.order.Surface.Handle = *handle
-	go func() { b.end(fmt.Errorf("the browser exited with status %d", process.Wait())) }()
+	go func() { b.ending.Begin(fmt.Errorf("the browser exited with status %d", process.Wait())) }()
 	return nil
 }
 

@@ -7,13 +7,10 @@ package x11
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/offstage-dev/offstage/internal/desktop/xvfb"
@@ -46,7 +43,7 @@ type Desktop struct {
 	dir     string
 	tree    *proc.Tree
 	control *control.Server
-	ended   chan error // why the shim should exit
+	ending  control.Ending
 	order   atomic.Pointer[Order]
 	retired atomic.Bool
 
@@ -61,23 +58,15 @@ func Main(args []string) int {
 	if err != nil || len(args) != 1 {
 		return 1
 	}
-	d := &Desktop{dir: args[0], tree: tree, ended: make(chan error, 1)}
+	d := &Desktop{dir: args[0], tree: tree, ending: control.NewEnding()}
 	d.order.Store(&Order{})
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	d.mu.Lock()
 	d.control, err = control.Serve(d.dir, "Desktop1", d)
 	d.mu.Unlock()
 	if err != nil {
 		return 1
 	}
-	var cause error
-	select {
-	case cause = <-d.ended:
-	case sig := <-signals:
-		cause = fmt.Errorf("its shim was sent a signal: %v", sig)
-	case <-d.control.Abandoned(d.settle):
-	}
+	cause := d.ending.Await(d.control.Abandoned(d.settle))
 	// The first makes a Prepare in flight give up, and the second ends what that had started.
 	tree.End(proc.Grace, nil)
 	d.mu.Lock()
@@ -85,13 +74,6 @@ func Main(args []string) int {
 	d.server.ClearAway()
 	d.control.Exit(cause)
 	return 0
-}
-
-func (d *Desktop) end(cause error) {
-	select {
-	case d.ended <- cause:
-	default:
-	}
 }
 
 func (d *Desktop) settle(ctx context.Context) {
@@ -169,7 +151,7 @@ func (d *Desktop) startServer(order Order) (*xvfb.Server, error) {
 
 func (d *Desktop) watch(s *xvfb.Server) {
 	if err := s.Wait(); err != nil {
-		d.end(err)
+		d.ending.Begin(err)
 	}
 }
 
@@ -208,6 +190,6 @@ func (d *Desktop) Retire(_ control.None, windows *int) error {
 
 // End ends the desktop, whatever is on it.
 func (d *Desktop) End(control.None, *control.None) error {
-	d.end(errors.New("it was ended"))
+	d.ending.Begin(errors.New("it was ended"))
 	return nil
 }
