@@ -216,6 +216,18 @@ func TestADeadXServerIsReplaced(t *testing.T) {
 	}
 }
 
+func TestADeadServersDisplayIsNotLentWhileItsLeaseGoesOn(t *testing.T) {
+	r := newRig(t, "Xvfb")
+	r.Broker("--spares", 0)
+	first := startTenant(t, r)
+	rig.Kill(server(t, r, first.env["DISPLAY"]))
+	first.AwaitStderr(`desktop offstage-1 has died`)
+	if display := r.Must("offstage", "run", "--", "fixture", "env", "DISPLAY"); display == first.env["DISPLAY"] {
+		t.Errorf("two live commands have display %s", display)
+	}
+	first.finish()
+}
+
 func TestAnXServerThatCannotStart(t *testing.T) {
 	for name, c := range map[string]struct{ script, want string }{
 		"missing": {"", `Xvfb is not installed.*sudo .* \S*(xvfb|Xvfb)`},

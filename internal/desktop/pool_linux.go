@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -95,7 +96,7 @@ func (p *Pool) Prepare(ctx context.Context, name string, spec Spec) (map[string]
 	defer p.preparing.Done()
 	defer p.takeTurn()()
 
-	order := x11.Order{Name: name, Screen: spec.Screen, WM: spec.WM, Xvfb: p.opts.XvfbPath}
+	order := x11.Order{Name: name, Screen: spec.Screen, WM: spec.WM, Xvfb: p.opts.XvfbPath, Slot: slices.Index(p.opts.Names, name) + 1}
 	if s := p.shim(name); s != nil {
 		env, err := prepare(ctx, s, order)
 		if err == nil || errors.Is(err, ErrDirty) || errors.Is(err, context.Canceled) {

@@ -13,8 +13,8 @@ import (
 // adoptsOrphans is false because macOS gives every orphan to launchd. A tree knows its own by a variable instead.
 const adoptsOrphans = false
 
-// adoptOrphans cannot be had on macOS.
-func adoptOrphans(bool) error { return nil }
+// AdoptOrphans cannot be had on macOS.
+func AdoptOrphans(bool) error { return nil }
 
 // mark has this process in its name, so that a tree inside another carries both marks.
 var mark = sync.OnceValue(func() string { return fmt.Sprintf("OFFSTAGE_TREE_%d=%d", os.Getpid(), Birth(os.Getpid())) })
@@ -26,7 +26,7 @@ func attributes(c Command, files []uintptr) *syscall.ProcAttr {
 // stopped reads the status itself, as Go's methods mistake SIGSTOP for going on, and going on for a stop.
 func stopped(status syscall.WaitStatus) bool { return syscall.Signal(status>>8) != syscall.SIGCONT }
 
-func descendants(strays []ID, spare Spare) []ID {
+func descendants(spare Spare) []ID {
 	all, _ := unix.SysctlKinfoProcSlice("kern.proc.uid", os.Geteuid())
 	born, children := Birth(os.Getpid()), map[int][]ID{}
 	for i := range all {
@@ -34,9 +34,7 @@ func descendants(strays []ID, spare Spare) []ID {
 		if all[i].Proc.P_stat == zombie || id.Start < born {
 			continue
 		}
-		if slices.Contains(strays, id) {
-			above = os.Getpid()
-		} else if above == 1 {
+		if above == 1 {
 			if _, env := startedWith(id.PID); slices.Contains(env, mark()) {
 				above = os.Getpid()
 			}

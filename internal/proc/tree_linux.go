@@ -3,16 +3,15 @@ package proc
 import (
 	"errors"
 	"os"
-	"slices"
 	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
-// adoptOrphans says whether descendants that lose their parent become this
+// AdoptOrphans says whether descendants that lose their parent become this
 // process's children. Turn it off while starting a daemon that must get away.
-func adoptOrphans(adopt bool) error {
+func AdoptOrphans(adopt bool) error {
 	var on uintptr
 	if adopt {
 		on = 1
@@ -33,32 +32,28 @@ func attributes(c Command, files []uintptr) *syscall.ProcAttr {
 	return &syscall.ProcAttr{Dir: c.Dir, Env: c.Env, Files: files, Sys: sys}
 }
 
-func descendants(strays []ID, spare Spare) (found []ID) {
+func descendants(spare Spare) (found []ID) {
 	var info unix.Siginfo
-	if len(strays) == 0 && errors.Is(unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil), unix.ECHILD) {
+	if errors.Is(unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil), unix.ECHILD) {
 		return nil // the usual case, at the cost of one call
 	}
 	// A process that forks and exits as /proc is read can slip through one reading,
 	// but its zombie, or its child, is then ours in the next.
 	for range 2 {
-		if found = scan(strays, spare); len(found) > 0 {
+		if found = scan(spare); len(found) > 0 {
 			break
 		}
 	}
 	return found
 }
 
-func scan(strays []ID, spare Spare) []ID {
+func scan(spare Spare) []ID {
 	entries, _ := os.ReadDir("/proc")
 	children := map[int][]ID{}
 	for _, entry := range entries {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil {
 			if s, err := readStat(pid); err == nil {
-				id := ID{Boot: bootID(), PID: pid, Start: s.start}
-				if slices.Contains(strays, id) {
-					s.parent = os.Getpid()
-				}
-				children[s.parent] = append(children[s.parent], id)
+				children[s.parent] = append(children[s.parent], ID{Boot: bootID(), PID: pid, Start: s.start})
 			}
 		}
 	}

@@ -5,7 +5,6 @@ package proc
 import (
 	"errors"
 	"os"
-	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -19,41 +18,11 @@ type Tree struct {
 	children map[int]*Child
 	reaping  bool          // false once there is no child at all
 	changed  chan struct{} // closed, and replaced, whenever a child is collected
-	strays   []ID          // members that may have lost their parent during LetGo
 }
 
 // NewTree makes this process the one that its descendants' orphans fall to.
 func NewTree() (*Tree, error) {
-	return &Tree{children: map[int]*Child{}, changed: make(chan struct{})}, adoptOrphans(true)
-}
-
-// LetGo lets the daemon that start starts get away. As any other orphan gets
-// away meanwhile too, the members are noted first, to be found wherever they go.
-func (t *Tree) LetGo(spare Spare, start func()) {
-	members := t.list(spare)
-	t.mu.Lock()
-	t.strays = members
-	t.mu.Unlock()
-	_ = adoptOrphans(false)
-	start()
-	_ = adoptOrphans(true)
-}
-
-func (t *Tree) list(spare Spare) []ID {
-	t.mu.Lock()
-	t.strays = slices.DeleteFunc(t.strays, hasEnded) // whoever has them now may never collect them
-	strays := slices.Clone(t.strays)
-	t.mu.Unlock()
-	return descendants(strays, spare)
-}
-
-func hasEnded(id ID) bool {
-	p, err := Reopen(id)
-	if err != nil {
-		return true
-	}
-	defer p.Close()
-	return p.Exited()
+	return &Tree{children: map[int]*Child{}, changed: make(chan struct{})}, AdoptOrphans(true)
 }
 
 // Start starts a child.
@@ -124,7 +93,7 @@ func (t *Tree) members(spare Spare) ([]ID, <-chan struct{}) {
 	t.mu.Lock()
 	changed := t.changed
 	t.mu.Unlock()
-	left := t.list(spare)
+	left := descendants(spare)
 	if len(left) > 0 && !adoptsOrphans {
 		return left, exitOf(left[0])
 	}

@@ -24,12 +24,18 @@ const Role = "desktop"
 // linger is how long an unused desktop waits for a broker to return.
 const linger = 3 * time.Second
 
+// mostSlots is the highest --max.
+const mostSlots = 256
+
 // Order says what a desktop is to be.
 type Order struct {
 	Name   string
 	Screen string
 	WM     bool
 	Xvfb   string // "" for the one on PATH
+	// Slot, if it is a slot's, confines it to display numbers that no other slot's
+	// has. Or the number of a server that died could go to one while its lease goes on.
+	Slot int
 }
 
 // Prepared answers an Order.
@@ -146,7 +152,11 @@ func (d *Desktop) startServer(order Order) (*xvfb.Server, error) {
 	if err := os.Setenv("XAUTHORITY", auth); err != nil { // for our own connections
 		return nil, err
 	}
-	return xvfb.Start(d.tree, xvfb.Options{Program: order.Xvfb, Auth: auth, First: xvfb.FirstPooled, Args: []string{"-screen", "0", order.Screen}})
+	o := xvfb.Options{Program: order.Xvfb, Auth: auth, First: xvfb.FirstPooled, Args: []string{"-screen", "0", order.Screen}}
+	if order.Slot != 0 {
+		o.First, o.Step = o.First+order.Slot-1, mostSlots
+	}
+	return xvfb.Start(d.tree, o)
 }
 
 func (d *Desktop) watch(s *xvfb.Server) {

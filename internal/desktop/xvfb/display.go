@@ -28,8 +28,8 @@ type display struct {
 	claim  net.Listener
 }
 
-func reserveDisplay(from, last int) (*display, error) {
-	for number := from; number <= last; number++ {
+func reserveDisplay(from, last, step int) (*display, error) {
+	for number := from; number <= last; number += step {
 		// An abstract socket goes with its process, so this claim is never stale.
 		claim, err := net.Listen("unix", fmt.Sprint("@offstage/display/", number))
 		if errors.Is(err, syscall.EADDRINUSE) {

@@ -18,8 +18,8 @@ import (
 	"github.com/offstage-dev/offstage/internal/proc"
 )
 
-// span is how many display numbers are tried.
-const span = 8000
+// lastDisplay is the highest whose TCP port, which clients try, would exist.
+const lastDisplay = 59535
 
 // Options say what server to start.
 type Options struct {
@@ -28,6 +28,8 @@ type Options struct {
 	// First is the lowest display number that will do, or with Exact, the only one.
 	First int
 	Exact bool
+	// Step, if given, is the distance between the numbers that are tried.
+	Step int
 	// Args follow -noreset and -nolisten tcp, and so can undo them.
 	Args []string
 	// Log, if given, gets all that it prints.
@@ -59,11 +61,12 @@ func Start(tree *proc.Tree, o Options) (*Server, error) {
 	}
 	last, taken := o.First, fmt.Errorf("display :%d is in use", o.First)
 	if !o.Exact {
-		last += span - 1
+		last = max(lastDisplay, o.First)
 		taken = fmt.Errorf("every display from :%d to :%d is taken", o.First, last)
 	}
-	for from := o.First; ; from = s.display.number + 1 {
-		if s.display, err = reserveDisplay(from, last); errors.Is(err, errTaken) {
+	step := max(1, o.Step)
+	for from := o.First; ; from = s.display.number + step {
+		if s.display, err = reserveDisplay(from, last, step); errors.Is(err, errTaken) {
 			return nil, taken
 		} else if err != nil {
 			return nil, err
