@@ -4,9 +4,11 @@ package e2e
 
 import (
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 
+	"github.com/offstage-dev/offstage/internal/proc"
 	"github.com/offstage-dev/offstage/internal/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
@@ -53,15 +55,18 @@ func TestCommandsRunOnThroughARestart(t *testing.T) {
 func TestRunsSurviveOneCrashAfterAnother(t *testing.T) {
 	r := newRig(t)
 	tenants := []tenant{startTenant(t, r, "--no-desktop"), startTenant(t, r, "--no-desktop"), startTenant(t, r, "--no-desktop")}
+	runs := []int{tenants[0].PID, tenants[1].PID, tenants[2].PID}
 	for range 3 {
-		rig.Equal(t, "the leases", len(awaitNextBroker(r, r.KillBroker()).Leases), 3)
+		killed := r.KillBroker()
+		rig.Equal(t, "the leases", len(awaitNextBroker(r, killed).Leases), 3)
+		rig.Await(t, "the run that had started it to collect it", func() bool { return !slices.Contains(runs, append(proc.Ancestors(killed), 0)[0]) })
 	}
 	broker := r.Status().Broker.PID
 	for _, n := range tenants {
 		n.finish()
 	}
 	r.AwaitLeases(0)
-	rig.Equal(t, "the broker, which is in no run's tree", r.Status().Broker.PID, broker)
+	rig.Equal(t, "the broker, which the runs have spared", r.Status().Broker.PID, broker)
 }
 
 // daemonise prints the pid of a daemon that it leaves, and waits.

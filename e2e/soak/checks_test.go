@@ -71,8 +71,8 @@ func (s *soak) measure() usage {
 
 func (s *soak) checkGrowth(before, after usage) {
 	s.t.Logf("the broker went from %+.0f to %+.0f", before, after)
-	// Each of the browsers' desktops that is in the pool just now has a connection and its goroutines.
-	if after.descriptors > before.descriptors+8 || after.goroutines > before.goroutines+16 || !rig.Race() && after.megabytes > before.megabytes+16 {
+	// A desktop that this broker started, unlike one that it adopted, has two descriptors and a goroutine more.
+	if after.descriptors > before.descriptors+2*slots || after.goroutines > before.goroutines+16 || !rig.Race() && after.megabytes > before.megabytes+16 {
 		s.t.Error("the broker has grown")
 	}
 }

@@ -13,8 +13,8 @@ import (
 // adoptsOrphans is false because macOS gives every orphan to launchd. A tree knows its own by a variable instead.
 const adoptsOrphans = false
 
-// AdoptOrphans cannot be had on macOS.
-func AdoptOrphans(bool) error { return nil }
+// adoptOrphans cannot be had on macOS.
+func adoptOrphans() error { return nil }
 
 // mark has this process in its name, so that a tree inside another carries both marks.
 var mark = sync.OnceValue(func() string { return fmt.Sprintf("OFFSTAGE_TREE_%d=%d", os.Getpid(), Birth(os.Getpid())) })

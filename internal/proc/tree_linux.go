@@ -9,14 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// AdoptOrphans says whether descendants that lose their parent become this
-// process's children. Turn it off while starting a daemon that must get away.
-func AdoptOrphans(adopt bool) error {
-	var on uintptr
-	if adopt {
-		on = 1
-	}
-	return os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, on, 0, 0, 0))
+// adoptOrphans makes descendants that lose their parent into this process's children.
+func adoptOrphans() error {
+	return os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
 }
 
 const adoptsOrphans = true

@@ -5,9 +5,12 @@ package proc
 import (
 	"errors"
 	"os"
+	ossignal "os/signal"
 	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Tree is all that this process starts, and all that those start in turn,
@@ -22,7 +25,22 @@ type Tree struct {
 
 // NewTree makes this process the one that its descendants' orphans fall to.
 func NewTree() (*Tree, error) {
-	return &Tree{children: map[int]*Child{}, changed: make(chan struct{})}, AdoptOrphans(true)
+	return &Tree{children: map[int]*Child{}, changed: make(chan struct{})}, adoptOrphans()
+}
+
+// CollectDaemons is for a process that has adopted daemons, and waits for its
+// own children itself. It collects those of other sessions as they end, all but one.
+func CollectDaemons(but int) {
+	ended := make(chan os.Signal, 1)
+	ossignal.Notify(ended, syscall.SIGCHLD)
+	own, _ := unix.Getsid(0)
+	for ; ; <-ended {
+		for _, id := range descendants(nil) {
+			if session, _ := unix.Getsid(id.PID); session != own && id.PID != but {
+				_, _ = syscall.Wait4(id.PID, nil, syscall.WNOHANG, nil)
+			}
+		}
+	}
 }
 
 // Start starts a child.

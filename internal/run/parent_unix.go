@@ -136,18 +136,15 @@ func (p *parent) finish(reported bool) {
 		p.collect()
 		return
 	}
-	spare := p.spare()
+	// A shell that became us by exec may have left us older children, which are not ours to end.
+	born, spared := proc.Birth(p.pid), spareBroker(p.paths.Pipe, p.paths.Runtime)
 	p.collect()
-	p.tree.End(proc.Grace, spare)
+	p.tree.End(proc.Grace, func(pid int) bool { return spared(pid) || proc.Birth(pid) < born })
 }
 
-// spare knows that a shell that became us by exec may have left us older children, which are not ours to end.
-func (p *parent) spare() proc.Spare {
-	born, broker := proc.Birth(p.pid), spareBroker(p.paths.Pipe, p.paths.Runtime)
-	return func(pid int) bool { return broker(pid) || proc.Birth(pid) < born }
-}
-
-func (p *parent) letGo(start func()) { p.tree.LetGo(p.spare(), start) }
+// expectBroker comes before we bring a broker back, which then falls to us as any orphan does.
+// To let it get away would be to let the command's daemons go too, should the shim be killed just then.
+func (p *parent) expectBroker() { go proc.CollectDaemons(p.pid) }
 
 func (p *parent) collect() {
 	for p.pid != 0 {

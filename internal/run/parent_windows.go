@@ -72,8 +72,8 @@ func (p *parent) start(o order) {
 // They are caught, because a child would inherit their being ignored.
 func outlastConsoleEvents() { signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM) }
 
-// letGo has nothing to arrange, as the job is the shim's and not ours.
-func (p *parent) letGo(start func()) { start() }
+// expectBroker has nothing to arrange, as the job is the shim's and not ours.
+func (p *parent) expectBroker() {}
 
 // finish waits for the shim. If that was killed, its job has gone with it.
 func (p *parent) finish(bool) { p.collect() }

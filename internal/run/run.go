@@ -123,7 +123,7 @@ func attend(ctx context.Context, p *parent, k *keeper, start order, timeout time
 	var r report
 	reported := make(chan bool, 1)
 	go func() { reported <- p.link.receive(&r) }()
-	stopKeeping := k.keep(ctx, p.letGo)
+	stopKeeping := k.keep(ctx, p.expectBroker)
 
 	var overdue <-chan time.Time
 	if timeout > 0 {
