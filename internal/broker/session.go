@@ -75,7 +75,7 @@ func (s *Session) acquire(r lease.Request) Pending {
 
 // Attach makes the session one more keeper of a lease.
 func (s *Session) Attach(ctx context.Context, id lease.ID) (protocol.Grant, error) {
-	return s.b.grant(s.b.call(ctx, func(t lease.Ticket) lease.Event { return lease.Attach{Ticket: t, Conn: s.id, Lease: id} }))
+	return s.b.grant(s.b.call(ctx, func(t lease.Ticket) lease.Event { return lease.Attach{Ticket: t, Conn: s.id, Lease: id, Client: s.pid} }))
 }
 
 // Release drops the session as a lease's keeper.
@@ -102,7 +102,7 @@ func (s *Session) Hold(ctx context.Context, r protocol.HoldRequest) error {
 	}
 	if hold.Holder.Shim {
 		if runner, err := proc.Open(s.pid); err == nil {
-			hold.Holder.Runner = lease.Process(runner.ID())
+			hold.Runner = lease.Process(runner.ID())
 			_ = runner.Close()
 		}
 	}

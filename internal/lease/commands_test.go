@@ -33,7 +33,11 @@ var commands = map[string]func(*world, args){
 	"ask":    ask,
 	"cancel": func(w *world, a args) { w.step(lease.Cancel{Ticket: w.client(a.words[0]).asked}) },
 	"close":  func(w *world, a args) { w.step(lease.Disconnect{Conn: w.client(a.words[0]).conn}) },
-	"attach": onLease(func(c call) lease.Event { return lease.Attach{Ticket: c.ticket, Conn: c.conn, Lease: c.lease} }),
+	"attach": onLease(func(c call) lease.Event {
+		attach := lease.Attach{Ticket: c.ticket, Conn: c.conn, Lease: c.lease}
+		option(c.args, "pid", &attach.Client)
+		return attach
+	}),
 	"release": onLease(func(c call) lease.Event {
 		return lease.Release{Ticket: c.ticket, Conn: c.conn, Lease: c.lease}
 	}),
@@ -50,7 +54,7 @@ var commands = map[string]func(*world, args){
 		hold := lease.Hold{Ticket: c.ticket, Conn: c.conn, Lease: c.lease, Gone: c.w.exited[pid]}
 		hold.Holder.PID = pid
 		option(c.args, "shim", &hold.Holder.Shim)
-		option(c.args, "runner", &hold.Holder.Runner.PID)
+		option(c.args, "runner", &hold.Runner.PID)
 		return hold
 	}),
 	// dismiss KEY [lease=N] [+bar]

@@ -32,6 +32,7 @@ type (
 		Ticket Ticket
 		Conn   ConnID
 		Lease  ID
+		Client int // the connection's pid, if it is known
 	}
 	// Hold makes a process a keeper. The caller watches it until Unwatch or Exited.
 	Hold struct {
@@ -39,7 +40,8 @@ type (
 		Conn   ConnID
 		Lease  ID
 		Holder Holder
-		Gone   bool // the process could not be opened
+		Runner Process // the connection's own, if Holder is a shim
+		Gone   bool    // the process could not be opened
 	}
 	// Release drops a connection as a keeper, or with no Conn, the TTL.
 	Release struct {

@@ -25,6 +25,7 @@ type lease struct {
 	// Once it is granted.
 	live      bool
 	conns     []ConnID
+	runnerOf  map[ConnID]Process
 	expiry    alarm
 	visitors  int // CDP clients, if it is hosted
 	stored    bool
@@ -111,6 +112,7 @@ func (e Inspect) apply(m *Machine) {
 func (e Attach) apply(m *Machine) {
 	if l := m.find(e.Lease, e.Ticket); l != nil {
 		m.addConn(l, e.Conn)
+		m.rejoin(l, e.Conn, e.Client)
 		m.emit(Reply{Ticket: e.Ticket, Lease: new(l.Record)})
 	}
 }
@@ -125,7 +127,11 @@ func (m *Machine) addConn(l *lease, conn ConnID) {
 func (m *Machine) dropConn(l *lease, conn ConnID, reason string) {
 	l.conns = slices.DeleteFunc(l.conns, func(c ConnID) bool { return c == conn })
 	delete(m.conns[conn].leases, l.ID)
-	m.endIfUnkept(l, reason)
+	wasRunner := l.dropRunner(l.runnerOf[conn])
+	delete(l.runnerOf, conn)
+	if !m.endIfUnkept(l, reason) && wasRunner {
+		m.keepersChanged(l)
+	}
 }
 
 func (e Release) apply(m *Machine) {
@@ -186,6 +192,9 @@ func (e Hold) apply(m *Machine) {
 		m.answer(protocol.Errorf(protocol.BadRequest, "a lease has at most %d holds", MaxHolds), e.Ticket)
 	default:
 		l.Holds = append(slices.Clip(l.Holds), e.Holder)
+		if e.Runner.PID != 0 {
+			l.addRunner(e.Conn, e.Runner)
+		}
 		m.indexHold(l, e.Holder)
 		m.keepersChanged(l)
 		m.tell(l, protocol.EventHeld, "", "is held by process %d", e.Holder.PID)
@@ -217,6 +226,7 @@ func (e Exited) apply(m *Machine) {
 	m.forgetProcess(e.Process)
 	for _, l := range leases {
 		l.Holds = slices.DeleteFunc(slices.Clone(l.Holds), func(h Holder) bool { return h.Process == e.Process })
+		l.dropRunner(e.Process)
 		if !m.endIfUnkept(l, ReasonExited) {
 			m.keepersChanged(l)
 		}

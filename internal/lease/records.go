@@ -16,8 +16,6 @@ type Holder struct {
 	Process
 	// Shim marks one that we started, and so may end.
 	Shim bool `json:"shim,omitempty"`
-	// Runner, for a shim, is the client that ends its tree should it be killed.
-	Runner Process `json:"runner,omitzero"`
 }
 
 // Record is a lease, as stored and as granted. Its slices and map are never
@@ -37,6 +35,7 @@ type Record struct {
 	Secret  string            `json:"secret,omitempty"`
 	CDPPort int               `json:"cdp_port,omitempty"`
 	Holds   []Holder          `json:"holds,omitempty"`
+	Runners []Process         `json:"runners,omitempty"`
 	TTL     time.Duration     `json:"ttl,omitempty"`
 	Expires time.Time         `json:"expires,omitzero"`
 	Key     string            `json:"key,omitempty"`

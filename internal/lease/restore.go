@@ -51,21 +51,10 @@ func (e Restore) apply(m *Machine) {
 	m.beginSweep()
 }
 
-// Survivors lists the processes that keep a lease past its broker, if they still run.
-// A runner is among them, since the connection by which it kept the lease is lost.
-func (r Record) Survivors() []Holder {
-	holds := slices.Clone(r.Holds)
-	for _, h := range r.Holds {
-		if runner := (Holder{Process: h.Runner}); h.Runner.PID != 0 && !slices.Contains(holds, runner) {
-			holds = append(holds, runner)
-		}
-	}
-	return holds
-}
-
 func (m *Machine) restoreLease(record Record, alive map[Process]bool) {
 	l := &lease{Record: record, live: true, stored: true, opening: true}
 	l.Holds = slices.DeleteFunc(record.Survivors(), func(h Holder) bool { return !alive[h.Process] })
+	l.Runners = slices.DeleteFunc(slices.Clone(l.Runners), func(p Process) bool { return !alive[p] })
 	l.Expires = time.Time{}
 	if l.Visited { // its client was cut off, and has a whole TTL in which to come back
 		l.Visited, record.Expires = false, m.now.Add(l.TTL)
