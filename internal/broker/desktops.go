@@ -25,6 +25,7 @@ func (b *Broker) adoptDesktops() (adopted []lease.FoundDesktop, err error) {
 	b.desktops, found, err = desktop.Open(desktop.Options{
 		Dir:      filepath.Join(b.opts.Paths.Runtime, "desktops"),
 		Names:    names,
+		Slots:    true,
 		XvfbPath: b.opts.XvfbPath,
 		Lost:     func(name string, cause error) { b.post(lease.DesktopLost{Name: name, Err: cause}) },
 	})

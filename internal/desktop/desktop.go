@@ -23,8 +23,10 @@ type Spec struct {
 type Options struct {
 	// Dir is the pool's own folder, where the next broker's pool finds its desktops.
 	Dir string
-	// Names are those that the pool may be asked for, in the order of their slots.
+	// Names are those that the pool may be asked for, where desktops are found by name.
 	Names []string
+	// Slots says that those are the slots' desktops, in order.
+	Slots bool
 	// XvfbPath is the X server, or "" for Xvfb on PATH.
 	XvfbPath string
 	// Lost is told when a desktop dies.

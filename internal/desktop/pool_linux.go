@@ -27,7 +27,8 @@ var Roles = shim.Roles{x11.Role: x11.Main}
 type Pool struct {
 	opts      Options
 	preparing sync.WaitGroup
-	turns     chan struct{}
+	// turns keep a burst's desktops in order, so that scrubs for nobody do not slow the starts that were asked for first.
+	turns chan struct{}
 
 	mu      sync.Mutex
 	shims   map[string]*control.Shim // nil once closed
@@ -86,6 +87,12 @@ func (p *Pool) forget(name string, s *control.Shim) bool {
 // Prepare makes a desktop, or scrubs one that is empty, and returns the
 // variables that put a program on it. It fails with ErrDirty if windows remain.
 func (p *Pool) Prepare(ctx context.Context, name string, spec Spec) (map[string]string, error) {
+	select {
+	case p.turns <- struct{}{}:
+		defer p.timeTurn()()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 	p.mu.Lock()
 	if p.retired {
 		p.mu.Unlock()
@@ -94,9 +101,11 @@ func (p *Pool) Prepare(ctx context.Context, name string, spec Spec) (map[string]
 	p.preparing.Add(1)
 	p.mu.Unlock()
 	defer p.preparing.Done()
-	defer p.takeTurn()()
 
-	order := x11.Order{Name: name, Screen: spec.Screen, WM: spec.WM, Xvfb: p.opts.XvfbPath, Slot: slices.Index(p.opts.Names, name) + 1}
+	order := x11.Order{Name: name, Screen: spec.Screen, WM: spec.WM, Xvfb: p.opts.XvfbPath}
+	if p.opts.Slots {
+		order.Slot = slices.Index(p.opts.Names, name) + 1
+	}
 	if s := p.shim(name); s != nil {
 		env, err := prepare(ctx, s, order)
 		if err == nil || errors.Is(err, ErrDirty) || errors.Is(err, context.Canceled) {
@@ -118,10 +127,8 @@ func (p *Pool) Prepare(ctx context.Context, name string, spec Spec) (map[string]
 	return env, nil
 }
 
-// takeTurn keeps a burst's desktops in order, so that scrubs for nobody do not
-// slow the starts that were asked for first. One that hangs loses its turn.
-func (p *Pool) takeTurn() (over func()) {
-	p.turns <- struct{}{}
+// timeTurn passes a turn on when it is over, or sooner should its desktop hang.
+func (p *Pool) timeTurn() (over func()) {
 	pass := sync.OnceFunc(func() { <-p.turns })
 	overdue := time.AfterFunc(longestTurn, pass)
 	return func() { overdue.Stop(); pass() }

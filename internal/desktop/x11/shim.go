@@ -33,7 +33,7 @@ type Order struct {
 	Screen string
 	WM     bool
 	Xvfb   string // "" for the one on PATH
-	// Slot, if it is a slot's, confines it to display numbers that no other slot's
+	// Slot, if it is a slot's, confines it to display numbers that no other desktop
 	// has. Or the number of a server that died could go to one while its lease goes on.
 	Slot int
 }
@@ -152,9 +152,9 @@ func (d *Desktop) startServer(order Order) (*xvfb.Server, error) {
 	if err := os.Setenv("XAUTHORITY", auth); err != nil { // for our own connections
 		return nil, err
 	}
-	o := xvfb.Options{Program: order.Xvfb, Auth: auth, First: xvfb.FirstPooled, Args: []string{"-screen", "0", order.Screen}}
+	o := xvfb.Options{Program: order.Xvfb, Auth: auth, First: xvfb.FirstOfBrowsers, Args: []string{"-screen", "0", order.Screen}}
 	if order.Slot != 0 {
-		o.First, o.Step = o.First+order.Slot-1, mostSlots
+		o.First, o.Step = xvfb.FirstOfSlots+order.Slot-1, mostSlots
 	}
 	return xvfb.Start(d.tree, o)
 }

@@ -15,9 +15,11 @@ import (
 	"github.com/offstage-dev/offstage/internal/proc"
 )
 
-// FirstPooled is where the pool's display numbers start: well above those of
-// real screens, xvfb-run (from 99) and ssh -X (to 1000).
-const FirstPooled = 2000
+// Where the pools' display numbers start: above those of real screens, xvfb-run (from 99) and ssh -X (to 1000).
+const (
+	FirstOfBrowsers = 1100
+	FirstOfSlots    = 2000
+)
 
 var errTaken = errors.New("no display is vacant")
 
