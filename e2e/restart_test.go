@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -55,22 +56,22 @@ func TestCommandsRunOnThroughARestart(t *testing.T) {
 func TestRunsSurviveOneCrashAfterAnother(t *testing.T) {
 	r := newRig(t)
 	tenants := []tenant{startTenant(t, r, "--no-desktop"), startTenant(t, r, "--no-desktop"), startTenant(t, r, "--no-desktop")}
-	runs := []int{tenants[0].PID, tenants[1].PID, tenants[2].PID}
 	for range 3 {
-		killed := r.KillBroker()
-		rig.Equal(t, "the leases", len(awaitNextBroker(r, killed).Leases), 3)
-		rig.Await(t, "the run that had started it to collect it", func() bool { return !slices.Contains(runs, append(proc.Ancestors(killed), 0)[0]) })
+		rig.Equal(t, "the leases", len(awaitNextBroker(r, r.KillBroker()).Leases), 3)
 	}
 	broker := r.Status().Broker.PID
+	rig.Await(t, "the broker to be in no run's tree", func() bool {
+		return !slices.ContainsFunc(tenants, func(n tenant) bool { return slices.Contains(proc.Ancestors(broker), n.PID) })
+	})
 	for _, n := range tenants {
 		n.finish()
 	}
 	r.AwaitLeases(0)
-	rig.Equal(t, "the broker, which the runs have spared", r.Status().Broker.PID, broker)
+	rig.Equal(t, "the broker", r.Status().Broker.PID, broker)
 }
 
-// daemonise prints the pid of a daemon that it leaves, and waits.
-const daemonise = `setsid sh -c 'echo $$; exec sleep 600' & read line`
+// daemonise leaves a daemon and prints its pid, once with no variables and then for each line of input.
+const daemonise = `daemon='echo $$; exec sleep 600'; setsid env -i sh -c "$daemon" & while read line; do (setsid sh -c "$daemon" &); done`
 
 func TestAShimKilledWhileRunStartsTheNextBrokerLeavesNoDaemon(t *testing.T) {
 	r := start(newRig(t, "setsid"))
@@ -81,10 +82,12 @@ func TestAShimKilledWhileRunStartsTheNextBrokerLeavesNoDaemon(t *testing.T) {
 	daemon, shim := run.Number(), r.Status().Leases[0].Holds[0]
 	r.KillBroker()
 	rig.Await(t, "run to start a broker", func() bool { return exists(filepath.Join(filepath.Dir(stuck), "starting")) })
+	_, _ = fmt.Fprintln(run.Stdin)
+	later := run.Number()
 
 	rig.Kill(shim)
 	run.Exits(125)
-	rig.Equal(t, "whether the daemon runs", rig.Alive(daemon), false)
+	rig.Equal(t, "whether the daemons run", []bool{rig.Alive(daemon), rig.Alive(later)}, []bool{false, false})
 }
 
 func TestAShimKilledBetweenBrokersFreesNoSlotUntilRunHasEndedItsTree(t *testing.T) {

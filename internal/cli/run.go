@@ -137,7 +137,7 @@ func (a *app) execCommand() *cobra.Command {
 		Use:   "exec LEASE -- CMD [ARG...]",
 		Short: "Run a command with a live lease's desktop and variables",
 		Example: `  lease=$(offstage run --detach --wm -- xterm)
-  offstage exec $lease -- xdotool search --sync --class xterm windowactivate type hello`,
+  offstage exec $lease -- xdotool search --sync --onlyvisible --class xterm windowactivate --sync type hello`,
 		Annotations:           wrapper,
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {

@@ -1,32 +1,32 @@
 package proc
 
 import (
-	"fmt"
 	"os"
 	"slices"
-	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
-// adoptsOrphans is false because macOS gives every orphan to launchd. A tree knows its own by a variable instead.
+// adoptsOrphans is false because macOS gives every orphan to launchd. A tree knows its own by Mark instead.
 const adoptsOrphans = false
 
 // adoptOrphans cannot be had on macOS.
-func adoptOrphans() error { return nil }
+func adoptOrphans(bool) error { return nil }
 
-// mark has this process in its name, so that a tree inside another carries both marks.
-var mark = sync.OnceValue(func() string { return fmt.Sprintf("OFFSTAGE_TREE_%d=%d", os.Getpid(), Birth(os.Getpid())) })
+func marked(pid int) bool {
+	_, env := startedWith(pid)
+	return slices.Contains(env, Mark())
+}
 
 func attributes(c Command, files []uintptr) *syscall.ProcAttr {
-	return &syscall.ProcAttr{Dir: c.Dir, Env: append(slices.Clip(c.Env), mark()), Files: files, Sys: &syscall.SysProcAttr{Setpgid: c.OwnGroup}}
+	return &syscall.ProcAttr{Dir: c.Dir, Env: append(slices.Clip(c.Env), Mark()), Files: files, Sys: &syscall.SysProcAttr{Setpgid: c.OwnGroup}}
 }
 
 // stopped reads the status itself, as Go's methods mistake SIGSTOP for going on, and going on for a stop.
 func stopped(status syscall.WaitStatus) bool { return syscall.Signal(status>>8) != syscall.SIGCONT }
 
-func descendants(spare Spare) []ID {
+func descendants(stray func(ID) bool, spare Spare) []ID {
 	all, _ := unix.SysctlKinfoProcSlice("kern.proc.uid", os.Geteuid())
 	born, children := Birth(os.Getpid()), map[int][]ID{}
 	for i := range all {
@@ -34,10 +34,8 @@ func descendants(spare Spare) []ID {
 		if all[i].Proc.P_stat == zombie || id.Start < born {
 			continue
 		}
-		if above == 1 {
-			if _, env := startedWith(id.PID); slices.Contains(env, mark()) {
-				above = os.Getpid()
-			}
+		if above == 1 && (marked(id.PID) || stray != nil && stray(id)) {
+			above = os.Getpid()
 		}
 		children[above] = append(children[above], id)
 	}

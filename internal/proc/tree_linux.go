@@ -3,15 +3,22 @@ package proc
 import (
 	"errors"
 	"os"
+	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
-// adoptOrphans makes descendants that lose their parent into this process's children.
-func adoptOrphans() error {
-	return os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
+// adoptOrphans says whether descendants that lose their parent become this
+// process's children. Turn it off while starting a daemon that must get away.
+func adoptOrphans(adopt bool) error {
+	var on uintptr
+	if adopt {
+		on = 1
+	}
+	return os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, on, 0, 0, 0))
 }
 
 const adoptsOrphans = true
@@ -27,28 +34,38 @@ func attributes(c Command, files []uintptr) *syscall.ProcAttr {
 	return &syscall.ProcAttr{Dir: c.Dir, Env: c.Env, Files: files, Sys: sys}
 }
 
-func descendants(spare Spare) (found []ID) {
+func marked(pid int) bool {
+	env, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ")
+	return slices.Contains(strings.Split(string(env), "\x00"), Mark())
+}
+
+// descendants takes those that stray, if given, picks out for our own children.
+func descendants(stray func(ID) bool, spare Spare) (found []ID) {
 	var info unix.Siginfo
-	if errors.Is(unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil), unix.ECHILD) {
+	if stray == nil && errors.Is(unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil), unix.ECHILD) {
 		return nil // the usual case, at the cost of one call
 	}
 	// A process that forks and exits as /proc is read can slip through one reading,
 	// but its zombie, or its child, is then ours in the next.
 	for range 2 {
-		if found = scan(spare); len(found) > 0 {
+		if found = scan(stray, spare); len(found) > 0 {
 			break
 		}
 	}
 	return found
 }
 
-func scan(spare Spare) []ID {
+func scan(stray func(ID) bool, spare Spare) []ID {
 	entries, _ := os.ReadDir("/proc")
 	children := map[int][]ID{}
 	for _, entry := range entries {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil {
 			if s, err := readStat(pid); err == nil {
-				children[s.parent] = append(children[s.parent], ID{Boot: bootID(), PID: pid, Start: s.start})
+				id := ID{Boot: bootID(), PID: pid, Start: s.start}
+				if stray != nil && stray(id) {
+					s.parent = os.Getpid()
+				}
+				children[s.parent] = append(children[s.parent], id)
 			}
 		}
 	}

@@ -4,13 +4,12 @@ package proc
 
 import (
 	"errors"
+	"fmt"
 	"os"
-	ossignal "os/signal"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // Tree is all that this process starts, and all that those start in turn,
@@ -21,26 +20,50 @@ type Tree struct {
 	children map[int]*Child
 	reaping  bool          // false once there is no child at all
 	changed  chan struct{} // closed, and replaced, whenever a child is collected
+	strays   []ID          // members that may have lost their parent during LetGo
+	leaky    bool          // there has been one
 }
 
 // NewTree makes this process the one that its descendants' orphans fall to.
 func NewTree() (*Tree, error) {
-	return &Tree{children: map[int]*Child{}, changed: make(chan struct{})}, adoptOrphans()
+	return &Tree{children: map[int]*Child{}, changed: make(chan struct{})}, adoptOrphans(true)
 }
 
-// CollectDaemons is for a process that has adopted daemons, and waits for its
-// own children itself. It collects those of other sessions as they end, all but one.
-func CollectDaemons(but int) {
-	ended := make(chan os.Signal, 1)
-	ossignal.Notify(ended, syscall.SIGCHLD)
-	own, _ := unix.Getsid(0)
-	for ; ; <-ended {
-		for _, id := range descendants(nil) {
-			if session, _ := unix.Getsid(id.PID); session != own && id.PID != but {
-				_, _ = syscall.Wait4(id.PID, nil, syscall.WNOHANG, nil)
-			}
-		}
+// Mark returns a variable by which this process knows its descendants, should it not
+// be able to adopt them. Its name has the pid, so a tree inside another carries both marks.
+var Mark = sync.OnceValue(func() string { return fmt.Sprintf("OFFSTAGE_TREE_%d=%d", os.Getpid(), Birth(os.Getpid())) })
+
+// LetGo lets the daemon that start starts get away. As any other orphan gets away meanwhile
+// too, the members are noted first. Those that begin later are found only if they carry Mark.
+func (t *Tree) LetGo(spare Spare, start func()) {
+	members := t.list(spare)
+	t.mu.Lock()
+	t.strays, t.leaky = members, true
+	t.mu.Unlock()
+	_ = adoptOrphans(false)
+	start()
+	_ = adoptOrphans(true)
+}
+
+func (t *Tree) list(spare Spare) []ID {
+	t.mu.Lock()
+	t.strays = slices.DeleteFunc(t.strays, hasEnded) // whoever has them now may never collect them
+	strays, leaky := slices.Clone(t.strays), t.leaky
+	t.mu.Unlock()
+	if !leaky {
+		return descendants(nil, spare)
 	}
+	born := Birth(os.Getpid())
+	return descendants(func(id ID) bool { return slices.Contains(strays, id) || id.Start >= born && marked(id.PID) }, spare)
+}
+
+func hasEnded(id ID) bool {
+	p, err := Reopen(id)
+	if err != nil {
+		return true
+	}
+	defer p.Close()
+	return p.Exited()
 }
 
 // Start starts a child.
@@ -111,7 +134,7 @@ func (t *Tree) members(spare Spare) ([]ID, <-chan struct{}) {
 	t.mu.Lock()
 	changed := t.changed
 	t.mu.Unlock()
-	left := descendants(spare)
+	left := t.list(spare)
 	if len(left) > 0 && !adoptsOrphans {
 		return left, exitOf(left[0])
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/offstage-dev/offstage/client"
@@ -108,9 +107,8 @@ func (k *keeper) ask(ctx context.Context, o Options, spentMS int64) (err error) 
 }
 
 // keep brings the broker back whenever it goes other than by stop, until the returned
-// function is called. BeforeStart is called once, before the first such start.
-func (k *keeper) keep(ctx context.Context, beforeStart func()) (stop func()) {
-	beforeStart = sync.OnceFunc(beforeStart)
+// function is called. It connects within letGo, or the new broker would become our child.
+func (k *keeper) keep(ctx context.Context, letGo func(func())) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	done := make(chan struct{})
 	go func() {
@@ -128,8 +126,7 @@ func (k *keeper) keep(ctx context.Context, beforeStart func()) (stop func()) {
 			if k.stopped || ctx.Err() != nil {
 				return
 			}
-			beforeStart()
-			err := k.reconnect(ctx)
+			err := k.reconnect(ctx, letGo)
 			if err == nil || errors.Is(err, client.ErrLost) || ctx.Err() != nil {
 				pause = 10 * time.Millisecond
 				continue
@@ -143,8 +140,8 @@ func (k *keeper) keep(ctx context.Context, beforeStart func()) (stop func()) {
 	return func() { cancel(); <-done }
 }
 
-func (k *keeper) reconnect(ctx context.Context) error {
-	err := k.connect(ctx)
+func (k *keeper) reconnect(ctx context.Context, letGo func(func())) (err error) {
+	letGo(func() { err = k.connect(ctx) })
 	if err == nil {
 		_, err = k.client.Attach(ctx, k.grant.Lease)
 	}

@@ -21,9 +21,10 @@ import (
 )
 
 // relayed are the signals that reach the command if they are sent to run.
+// TSTP joins them only at the start, since once it is caught it can no longer stop us.
 var relayed = []os.Signal{
 	syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2,
-	syscall.SIGALRM, syscall.SIGWINCH, syscall.SIGCONT, // and TSTP, which once caught cannot be let stop us
+	syscall.SIGALRM, syscall.SIGWINCH, syscall.SIGCONT,
 }
 
 // catch leaves ignored what the caller had ignored, as nohup does, so that the command inherits that.
@@ -68,7 +69,7 @@ func spawn(paths home.Paths, detached bool) (*parent, error) {
 	}
 	// Its end keeps the number that it has, so that the caller's files from 3 on reach the command.
 	c := shim.Command(shim.RunRole, strconv.Itoa(ends[1]), paths.Pipe, paths.Runtime)
-	if p.pid, err = syscall.ForkExec(c.Path, c.Args, &syscall.ProcAttr{Env: c.Env, Files: []uintptr{0, 1, 2}}); err != nil {
+	if p.pid, err = syscall.ForkExec(c.Path, c.Args, &syscall.ProcAttr{Env: append(c.Env, proc.Mark()), Files: []uintptr{0, 1, 2}}); err != nil {
 		return nil, err
 	}
 	_ = theirs.Close()
@@ -136,15 +137,26 @@ func (p *parent) finish(reported bool) {
 		p.collect()
 		return
 	}
-	// A shell that became us by exec may have left us older children, which are not ours to end.
-	born, spared := proc.Birth(p.pid), spareBroker(p.paths.Pipe, p.paths.Runtime)
+	spare := p.spare()
 	p.collect()
-	p.tree.End(proc.Grace, func(pid int) bool { return spared(pid) || proc.Birth(pid) < born })
+	p.tree.End(proc.Grace, spare)
 }
 
-// expectBroker comes before we bring a broker back, which then falls to us as any orphan does.
-// To let it get away would be to let the command's daemons go too, should the shim be killed just then.
-func (p *parent) expectBroker() { go proc.CollectDaemons(p.pid) }
+// spare knows that a shell that became us by exec may have left us older children, which are not ours to end.
+func (p *parent) spare() proc.Spare {
+	born, broker := proc.Birth(p.pid), spareBroker(p.paths.Pipe, p.paths.Runtime)
+	return func(pid int) bool { return broker(pid) || proc.Birth(pid) < born }
+}
+
+func (p *parent) letGo(start func()) { p.tree.LetGo(p.spare(), start) }
+
+// interruption is the status to exit with if a signal to the group caught the shim as it started, and otherwise 0.
+func (p *parent) interruption() int {
+	if !p.status.Signaled() || !slices.Contains(fatal, p.status.Signal()) {
+		return 0
+	}
+	return 128 + int(p.status.Signal())
+}
 
 func (p *parent) collect() {
 	for p.pid != 0 {
@@ -168,7 +180,7 @@ func (p *parent) close() {
 	p.dismissWitness()
 	p.collect()
 	// A shell goes on with its loop or script unless Ctrl-C was the death of what it ran. Its $? is 130 either way.
-	if p.ctrlC && p.status.ExitStatus() == 128+int(syscall.SIGINT) && underShell() {
+	if p.ctrlC && max(p.status.ExitStatus(), p.interruption()) == 128+int(syscall.SIGINT) && underShell() {
 		dieOf(syscall.SIGINT)
 	}
 }

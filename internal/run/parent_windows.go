@@ -72,8 +72,11 @@ func (p *parent) start(o order) {
 // They are caught, because a child would inherit their being ignored.
 func outlastConsoleEvents() { signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM) }
 
-// expectBroker has nothing to arrange, as the job is the shim's and not ours.
-func (p *parent) expectBroker() {}
+// letGo has nothing to arrange, as the job is the shim's and not ours.
+func (p *parent) letGo(start func()) { start() }
+
+// interruption is never the shim's end here, since it is ready before it announces itself.
+func (p *parent) interruption() int { return 0 }
 
 // finish waits for the shim. If that was killed, its job has gone with it.
 func (p *parent) finish(bool) { p.collect() }

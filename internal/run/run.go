@@ -123,7 +123,7 @@ func attend(ctx context.Context, p *parent, k *keeper, start order, timeout time
 	var r report
 	reported := make(chan bool, 1)
 	go func() { reported <- p.link.receive(&r) }()
-	stopKeeping := k.keep(ctx, p.expectBroker)
+	stopKeeping := k.keep(ctx, p.letGo)
 
 	var overdue <-chan time.Time
 	if timeout > 0 {
@@ -145,6 +145,8 @@ func attend(ctx context.Context, p *parent, k *keeper, start order, timeout time
 	switch {
 	case timedOut:
 		return StatusTimeout, fmt.Errorf("the command was ended after %s (--timeout)%s", timeout, saved)
+	case !heard && p.interruption() != 0:
+		return p.interruption(), nil
 	case !heard:
 		return StatusFailed, errors.New("the command's shim was killed, so the command was ended")
 	case r.Failure != "":

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/signal"
 	"slices"
 	"strconv"
 	"strings"
@@ -95,7 +96,7 @@ func (o *owner) run() {
 			return
 		}
 	case sig := <-o.signals:
-		o.link.send(report{Status: 128 + int(sig.(syscall.Signal)), Ended: true})
+		o.giveUp(sig)
 		return
 	}
 	stopRecording, ok := o.record(start)
@@ -110,6 +111,12 @@ func (o *owner) run() {
 	}
 }
 
+// giveUp is for a signal that comes before there is a command to have it.
+func (o *owner) giveUp(sig os.Signal) {
+	o.status = 128 + int(sig.(syscall.Signal))
+	o.link.send(report{Status: o.status, Ended: true})
+}
+
 // start starts the command, or reports why it cannot.
 func (o *owner) start(start order, c proc.Command) *proc.Child {
 	c.Path, c.Env, c.Tethered = string(start.Path), proc.Environ(start.Env), true
@@ -118,6 +125,13 @@ func (o *owner) start(start order, c proc.Command) *proc.Child {
 	}
 	for _, arg := range start.Args {
 		c.Args = append(c.Args, string(arg))
+	}
+	flush := make(chan os.Signal, 1)
+	catch(flush, syscall.SIGTERM)
+	signal.Stop(flush) // which waits until every signal so far has been delivered
+	if len(o.signals) > 0 {
+		o.giveUp(<-o.signals)
+		return nil
 	}
 	name := c.Args[0]
 	child, err := o.tree.Start(c)
