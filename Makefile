@@ -75,8 +75,8 @@ test-limits: ## each stated limit, under a memory cap that the race detector wou
 soak: deps ## a million simulated histories, the planted bugs, fuzzing, and ten minutes of killing
 	go test ./internal/sim -run Seeds -v -timeout 0 -seeds 1000000
 	go run ./scripts/planted
-	go test ./internal/server -run '^$$' -fuzz Lines -fuzztime 1m
-	go test ./internal/server -run '^$$' -fuzz Bodies -fuzztime 1m
+	go test ./internal/server -run '^$$' -fuzz Lines -fuzztime 1m -fuzzminimizetime 20x
+	go test ./internal/server -run '^$$' -fuzz Bodies -fuzztime 1m -fuzzminimizetime 20x
 	go test ./e2e/soak -v -count 1 -timeout 20m -duration 10m -runs 1000
 
 quick: ## the Go tests without the race detector and the slowest few
