@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/offstage-dev/offstage/internal/home"
 	"github.com/offstage-dev/offstage/internal/ipc"
@@ -18,6 +19,9 @@ import (
 
 // ErrNoBroker means that no broker runs, and Options.NoStart forbade starting one.
 var ErrNoBroker = ipc.ErrAbsent
+
+// startGrace is how long a start that is under way has to finish, once nobody wants it.
+const startGrace = 3 * time.Second
 
 // Options say which broker to use. The zero value is the user's own.
 type Options struct {
@@ -40,8 +44,8 @@ type Options struct {
 	Warnings io.Writer
 }
 
-// Connect connects to the broker, starting it first if none runs. Once it has
-// returned, ctx no longer matters to the Client.
+// Connect connects to the broker, starting it first if none runs. A start gets
+// three seconds to finish after ctx ends. Once Connect has returned, ctx no longer matters to the Client.
 func Connect(ctx context.Context, options Options) (*Client, error) {
 	if options.URL != "" {
 		return connectRemote(ctx, options)
@@ -105,6 +109,8 @@ func start(ctx context.Context, pipe string, options Options) error {
 	var said bytes.Buffer
 	cmd := exec.CommandContext(ctx, exe, args...)
 	cmd.Stderr = &said
+	// Killed halfway, it could leave a spare broker, or on Windows one that is suspended for good.
+	cmd.Cancel, cmd.WaitDelay = nil, startGrace
 	if err := cmd.Run(); err != nil {
 		if ctx.Err() != nil {
 			return ctx.Err()

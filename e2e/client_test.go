@@ -138,3 +138,20 @@ func TestTheClientHearsOfEventsAndThenOfALostConnection(t *testing.T) {
 	<-c.Lost()
 	wantError(t, c.Release(r.Context(), grant.Lease), client.ErrLost)
 }
+
+func TestACancelledConnectLetsItsStartFinish(t *testing.T) {
+	r := newRig(t)
+	exe := r.Write("offstaged", "#!/bin/sh\n: >\"$0.begun\"; until [ -e \"$0.go\" ]; do sleep 0.05; done; : >\"$0.finished\"\n")
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	failure := make(chan error, 1)
+	go func() {
+		_, err := client.Connect(ctx, client.Options{Pipe: r.Pipe, Exe: exe})
+		failure <- err
+	}()
+	rig.Await(t, "the start to begin", func() bool { return exists(exe + ".begun") })
+	cancel()
+	r.Write("offstaged.go", "")
+	rig.Equal(t, "whether Connect was cancelled", errors.Is(<-failure, context.Canceled), true)
+	rig.Equal(t, "whether the start finished", exists(exe+".finished"), true)
+}
