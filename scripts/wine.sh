@@ -68,6 +68,11 @@ if [ -n "${WINE_IS_THROWAWAY:-}" ]; then
 	build
 	exec "$@"
 fi
+# Debian's Wine has no preloader, so a randomly placed heap now and then lands on an address that Windows
+# fixes, and that process fails to start. A container may not let us turn the randomness off.
+if [ -z "${WINE_IS_UNRANDOMISED:-}" ] && setarch -R true 2>/dev/null; then
+	WINE_IS_UNRANDOMISED=1 exec setarch -R "$0" "$@"
+fi
 "$root/scripts/packages.sh" wine >&2
 fetch_node
 
