@@ -36,6 +36,8 @@ type life struct {
 
 	surfaces map[lease.SurfaceID]*surface
 	listing  map[lease.SurfaceID]bool // what the listing in flight must have, or nil
+	listedAt time.Time                // when the latest was asked for
+	known    map[lease.SurfaceID]bool // every surface that there has been since
 
 	desktopDemand bool
 	browserDemand map[bool]bool // by whether headless
@@ -48,7 +50,7 @@ func (c *checker) newBroker(rules lease.Config) {
 		rules: rules, unanswered: map[lease.Ticket]bool{}, expected: map[lease.Ticket]bool{}, stoppers: map[lease.Ticket]bool{},
 		requests: map[string]*request{}, byTicket: map[lease.Ticket]*request{},
 		leases: map[lease.ID]*grant{}, open: map[lease.ID]lease.Record{}, working: map[string]bool{},
-		surfaces: map[lease.SurfaceID]*surface{}, browserDemand: map[bool]bool{},
+		surfaces: map[lease.SurfaceID]*surface{}, known: map[lease.SurfaceID]bool{}, browserDemand: map[bool]bool{},
 	}
 }
 

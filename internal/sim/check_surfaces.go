@@ -108,8 +108,9 @@ func (c *checker) surfaceEffect(effect lease.Effect, cause lease.Event, writes [
 		s.claimed, s.stopInFlight = true, true
 	case lease.ListSurfaces:
 		must(c.listing == nil, "8: the sweep never overlaps itself")
-		c.listing = map[lease.SurfaceID]bool{}
+		c.listing, c.listedAt, c.known = map[lease.SurfaceID]bool{}, c.now, map[lease.SurfaceID]bool{}
 		for id, s := range c.surfaces {
+			c.known[id] = true
 			if s.started && s.startedIn < c.steps {
 				c.listing[id] = true
 			}
@@ -133,6 +134,7 @@ func (c *checker) start(record lease.SurfaceRecord) {
 	}
 	must(c.anyRequest((*request).wantsBrowser) || c.browserDemand[record.Headless], "11: no spare comes before a request of its kind", record.ID)
 	c.surfaces[record.ID] = &surface{SurfaceRecord: record, launched: c.now}
+	c.known[record.ID] = true
 }
 
 // launch is when a browser really begins, which is what counts across crashes.
@@ -158,6 +160,7 @@ func (c *checker) firstStop(record lease.SurfaceRecord, cause lease.Event) {
 		listing, _ := cause.(lease.SurfacesListed)
 		must(slices.ContainsFunc(listing.Surfaces, func(found lease.SurfaceRecord) bool { return found.ID == record.ID }),
 			"8: a surface that has gone is sent no stop", record.ID)
+		must(!c.known[record.ID], "8: a surface that went during a listing is no orphan", record.ID)
 		must(record.Reason == lease.ReasonReconcile, "9: an orphan is stopped as one", record.ID)
 		c.surfaces[record.ID] = &surface{SurfaceRecord: record}
 		return
@@ -169,6 +172,7 @@ func (c *checker) firstStop(record lease.SurfaceRecord, cause lease.Event) {
 	switch record.Reason {
 	case lease.ReasonIdleTTL:
 		right = c.isIdle(s) && c.now.Sub(s.idleSince) >= c.rules.IdleTTL
+		must(c.listing == nil || c.now.Sub(c.listedAt) >= listPatience || c.anyRequest((*request).wantsBrowser), "8: reconciling comes before idle stops", s.ID)
 	case lease.ReasonPressure:
 		right = c.isIdle(s) && c.now.Sub(s.idleSince) < c.rules.IdleTTL && len(c.surfaces) >= c.rules.Browsers && c.anyRequest((*request).wantsBrowser)
 		c.checkLeastRecent(s)

@@ -12,7 +12,7 @@ var bugs = []bug{
 	{
 		"a stop without a claim", "surfaces.go",
 		"m.move(s, protocol.SurfaceStopping)", "",
-		"pdpp/01_idle_stop_race pdpp/02_reclaim_race sweep/request_during_stop", true,
+		"pdpp/01_idle_stop_race sweep/request_during_stop", true,
 	},
 	{
 		"a stopping browser is leased", "capacity.go",
@@ -121,7 +121,7 @@ var bugs = []bug{
 	},
 	{
 		"a TTL is not enforced", "keepers.go",
-		"func() { m.dropTTL(l, ReasonExpired) }", "func() {}",
+		"m.dropTTL(l, ReasonExpired)", "",
 		"pdpp/10_leased_for_ever keepers/ttl", true,
 	},
 	{

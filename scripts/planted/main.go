@@ -15,14 +15,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 )
 
-var (
-	failedScenario = regexp.MustCompile(`--- FAIL: TestScenarios/(\S+)`)
-	failedSeed     = regexp.MustCompile(`(seed \d+), step \d+: ([^\[\n]*)`)
-)
+var failedSeed = regexp.MustCompile(`(seed \d+), step \d+: ([^\[\n]*)`)
 
 func main() {
 	var tried, caught, simulated int
@@ -66,13 +62,10 @@ func (b bug) try() (string, error) {
 		return string(out)
 	}
 
-	out := test("./internal/lease", "-run=Scenarios")
-	var failed []string
-	for _, match := range failedScenario.FindAllStringSubmatch(out, -1) {
-		failed = append(failed, match[1])
-	}
+	// One at a time, since a bug can make one scenario panic before another has run.
 	for scenario := range strings.FieldsSeq(b.scenarios) {
-		if !slices.Contains(failed, scenario) {
+		out := test("./internal/lease", "-run=Scenarios/"+scenario+"$")
+		if !strings.Contains(out, "--- FAIL: TestScenarios/"+scenario+" ") {
 			return "", fmt.Errorf("%s did not catch it:\n%.600s", scenario, out)
 		}
 	}
