@@ -70,7 +70,7 @@ func (s *soak) measure() usage {
 }
 
 func (s *soak) checkGrowth(before, after usage) {
-	s.t.Logf("the broker went from %+.0f to %+.0f", before, after)
+	s.t.Logf("the broker's descriptors, goroutines and megabytes went from %.0f to %.0f", before, after)
 	// A desktop that this broker started, unlike one that it adopted, has two descriptors and a goroutine more.
 	if after.descriptors > before.descriptors+2*slots || after.goroutines > before.goroutines+16 || !rig.Race() && after.megabytes > before.megabytes+16 {
 		s.t.Error("the broker has grown")
