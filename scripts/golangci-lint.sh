@@ -5,6 +5,8 @@ set -eu
 version=2.12.2
 cache=$(cd "$(dirname "$0")/.." && pwd)/.cache
 prefix=$cache/golangci-lint-$version
+# A shared cache would hand this checkout the findings, and the paths, of another.
+export GOLANGCI_LINT_CACHE=$cache/lint
 
 if command -v golangci-lint >/dev/null; then
 	exec golangci-lint "$@"
