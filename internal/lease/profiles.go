@@ -117,9 +117,11 @@ func (m *Machine) recheckModes(name string) {
 }
 
 // checkReserve keeps one place under the cap that retention cannot take, so
-// that other requests are always served in the end.
+// that other requests are always served in the end. If the cap has been lowered
+// too far, it refuses a retained profile too, whose browser may have to be replaced.
 func (m *Machine) checkReserve(name string) *protocol.Error {
-	if p := m.profiles[name]; p != nil && p.retained || m.retained < m.cfg.Browsers-1 {
+	p := m.profiles[name]
+	if others := m.retained - count(p != nil && p.retained); others < m.cfg.Browsers-1 {
 		return nil
 	}
 	return protocol.Errorf(protocol.RetainedLimit, "at most %d of the %d browsers may be retained; raise --browsers, or stop one with offstage end --surface",

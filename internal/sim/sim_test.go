@@ -19,11 +19,11 @@ import (
 var (
 	seeds = flag.Uint64("seeds", 1000, "how many seeds to run")
 	first = flag.Uint64("first", 1, "the seed to begin with")
-	trace = flag.Bool("trace", false, "print the first seed's history, and run no other")
+	story = flag.Bool("history", false, "print the first seed's history, and run no other")
 )
 
 func TestSeeds(t *testing.T) {
-	if *trace {
+	if *story {
 		if _, err := sim.Run(*first, sim.NewMemory(), os.Stdout); err != nil {
 			t.Fatal(err)
 		}
@@ -39,7 +39,7 @@ func TestSeeds(t *testing.T) {
 				seed := *first + n - 1
 				took, err := sim.Run(seed, sim.NewMemory(), nil)
 				if steps.Add(uint64(took)); err != nil {
-					t.Errorf("%v\nsee it with: go test ./internal/sim -run Seeds -trace -first %d", err, seed)
+					t.Errorf("%v\nsee it with: go test ./internal/sim -run Seeds -history -first %d", err, seed)
 				}
 			}
 		})

@@ -181,7 +181,7 @@ var bugs = []bug{
 	},
 	{
 		"retention takes the last place", "profiles.go",
-		"m.retained < m.cfg.Browsers-1", "m.retained < m.cfg.Browsers",
+		"others < m.cfg.Browsers-1", "others < m.cfg.Browsers",
 		"browsers/retain_limit", true,
 	},
 	{
