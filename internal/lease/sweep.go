@@ -57,6 +57,9 @@ func (e SurfacesListed) apply(m *Machine) {
 	asked := m.sweep.asked
 	m.sweep.asked, m.sweep.unsure = nil, e.Err != nil
 	m.alarms.clear(&m.sweep.patience)
+	if m.stopping && len(m.stoppers) == 0 {
+		return // the broker is about to exit, so orphans are its successor's to stop
+	}
 	if e.Err != nil {
 		m.problem("the browsers could not be listed: %v", e.Err) // which does not make them gone
 		return
