@@ -17,7 +17,8 @@ RUN ?=
 # The checks compile every dependency four times over, which without the optimiser takes half as long. Go's own code and ours keep it.
 lint $(SUITES): export GOFLAGS += -trimpath -buildvcs=false '-gcflags=all=-N -l -dwarf=false' \
 	-gcflags=std=-dwarf=false -gcflags=github.com/offstage-dev/...=-dwarf=false
-GOTEST := go test -vet=off # lint vets
+# Lint vets. No result is cached, since go test would not notice that a missing part has been installed.
+GOTEST := go test -vet=off -count 1
 
 build: ## build offstage and offstaged into bin/
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' $(WINDOWLESS) -o bin/ ./cmd/offstage ./cmd/offstaged
@@ -50,11 +51,11 @@ test-go: ## the Go tests, with the race detector
 
 test-docker: ## the docker allocator, on a real engine in a throwaway lab (needs root)
 	@go mod download
-	scripts/lab.sh docker $(GOTEST) -race -count 1 -tags lab -run '$(or $(RUN),Docker)' ./e2e/allocators
+	scripts/lab.sh docker $(GOTEST) -race -tags lab -run '$(or $(RUN),Docker)' ./e2e/allocators
 
 test-kubernetes: node_modules/.package-lock.json ## the kubernetes allocator and deploy/, on a real cluster in a throwaway lab (needs root)
 	@go mod download
-	scripts/lab.sh kubernetes $(GOTEST) -race -count 1 -timeout 20m -parallel 3 -tags lab -run '$(or $(RUN),Kubernetes)' ./e2e/allocators
+	scripts/lab.sh kubernetes $(GOTEST) -race -timeout 20m -parallel 3 -tags lab -run '$(or $(RUN),Kubernetes)' ./e2e/allocators
 
 test-node: node_modules/.package-lock.json ## the Node client's tests
 	CGO_ENABLED=0 go build -o .cache/node-bin/ ./cmd/...
@@ -66,7 +67,7 @@ test-node-windows: ## the same on Node for Windows, under Wine
 		sh clients/node/test/broker.test.js clients/node/test/connect.test.js
 
 test-wine: ## the Windows programs and their tests, under Wine
-	scripts/wine.sh env GOOS=windows GOARCH=amd64 $(GOTEST) -count 1 -timeout 15m -run '$(RUN)' -parallel 4 \
+	scripts/wine.sh env GOOS=windows GOARCH=amd64 $(GOTEST) -timeout 15m -run '$(RUN)' -parallel 4 \
 		-tags wine -ldflags '-s -w -checklinkname=0' -exec wine ./e2e/conformance ./e2e/portable ./e2e/windows ./internal/desktop ./internal/home
 
 test-limits: ## each stated limit, under a memory cap that the race detector would not fit
@@ -80,7 +81,8 @@ soak: deps ## a million simulated histories, the planted bugs, fuzzing, and ten 
 	go test ./e2e/soak -v -count 1 -timeout 20m -duration 10m -runs 1000
 
 quick: ## the Go tests without the race detector and the slowest few
-	go test -short -run '$(RUN)' $(PKG)
+	@scripts/packages.sh demo
+	go test -short -count 1 -run '$(RUN)' $(PKG)
 
 lint: node_modules/.package-lock.json ## eslint, tsc and go vet; golangci-lint, which vets too, for each system
 	npx eslint
