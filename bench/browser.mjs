@@ -1,36 +1,46 @@
-// The Playwright side of the browser benchmark. Each line of input names a way to
+// The Playwright side of the browser benchmarks. Each line of input is an order (see browser.go) to
 // load a page, and is answered with the milliseconds that it took.
 import { once } from "node:events";
 import { createConnection } from "node:net";
 import { createInterface } from "node:readline";
 import { chromium } from "playwright-core";
 
-const [pipe, executablePath, url] = process.argv.slice(2);
+const [pipe, url] = process.argv.slice(2);
 
-/** Each way returns what undoes it. @type {Record<string, () => Promise<() => Promise<void>>>} */
-const ways = {
-  async lease() {
-    const broker = createConnection(pipe);
-    broker.write('{"op":"lease","browser":{}}\n');
-    const [line] = await once(createInterface(broker), "line");
-    const browser = await chromium.connectOverCDP(JSON.parse(line).browser.cdp_url);
-    await browser.contexts()[0].pages()[0].goto(url);
-    return async () => {
-      await browser.close();
-      broker.destroy();
-    };
-  },
-  async launch() {
-    const browser = await chromium.launch({ executablePath, headless: false });
-    await (await browser.newPage()).goto(url);
-    return () => browser.close();
-  },
-};
+/** @typedef {{lease?: object, launch?: string, headless: boolean, series?: number}} Order */
 
-for await (const way of createInterface(process.stdin)) {
+/** Loads the page in a leased browser, and returns what releases it. @param {Order} order */
+async function lease(order) {
+  const broker = createConnection(pipe);
+  broker.write(`${JSON.stringify({ op: "lease", browser: order.lease })}\n`);
+  const [line] = await once(createInterface(broker), "line");
+  const browser = await chromium.connectOverCDP(JSON.parse(line).browser.cdp_url);
+  await browser.contexts()[0].pages()[0].goto(url);
+  return async () => {
+    await browser.close();
+    broker.destroy();
+  };
+}
+
+/** Loads the page in a new browser, and returns what closes it. @param {Order} order */
+async function launch(order) {
+  const browser = await chromium.launch({ executablePath: order.launch, headless: order.headless });
+  await (await browser.newPage()).goto(url);
+  return () => browser.close();
+}
+
+for await (const line of createInterface(process.stdin)) {
+  /** @type {Order} */
+  const order = JSON.parse(line);
+  const load = order.lease ? lease : launch;
   const began = performance.now();
-  const undo = await ways[way]();
-  const took = performance.now() - began;
-  await undo();
-  console.log(took);
+  if (order.series) {
+    for (let i = 0; i < order.series; i++) await (await load(order))();
+    console.log(performance.now() - began);
+  } else {
+    const undo = await load(order);
+    const took = performance.now() - began;
+    await undo();
+    console.log(took);
+  }
 }

@@ -13,7 +13,8 @@ import (
 
 func init() { register("cleanup", cleanup) }
 
-// cleanup times what follows a KILL to run, for tenants that do their worst.
+// cleanup measures how long the broker takes to free a lease after offstage run is killed, when the leased programs
+// resist being stopped.
 func cleanup(l *lab) []figure {
 	const rounds = 5
 	l.run("offstaged", "start", "--spares", "0")
@@ -40,7 +41,7 @@ func cleanup(l *lab) []figure {
 		check(err)
 		defer browser.Close()
 		check(browser.Call(l.ctx, "Target.createTarget", devtools.Params{"url": "data:text/html,<script>for (;;);</script>"}, nil))
-		l.rest(time.Second)
+		l.sleep(time.Second)
 	}
 	return []figure{
 		worst("a killed run's slot is free, though its daemon ignores TERM (worst)", 2*time.Second, func(string) {},

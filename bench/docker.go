@@ -15,10 +15,10 @@ import (
 
 func init() { register("docker", dockerSpare) }
 
-// dockerSpare times a lease up to its first CDP reply, with a spare container and with none.
+// dockerSpare measures the time from a lease request to the first CDP reply, with and without a spare container.
 func dockerSpare(l *lab) []figure {
 	if os.Getenv("DOCKER_HOST") != "unix://"+os.Getenv("LAB")+"/docker.sock" || os.Getenv("LAB") == "" {
-		return l.besideEngine("docker")
+		return l.runWithEngine("docker")
 	}
 	measure := func(spares int) time.Duration {
 		const rounds = 9
@@ -36,15 +36,16 @@ func dockerSpare(l *lab) []figure {
 			l.await(c, func(s protocol.Status) bool {
 				return len(s.Surfaces) == spares && (spares == 0 || s.Surfaces[0].State == protocol.SurfaceReady)
 			})
-			l.rest(time.Second) // a browser is busy for a while after it has started
+			l.sleep(time.Second) // a browser is busy for a while after it has started
 		}
-		return median(took[1:]) // the first of its kind finds no spare
+		return median(took[1:]) // skip the first lease, which finds no spare
 	}
 	return []figure{faster("the first CDP reply from a spare container (median)", measure(1), "a cold container", measure(0), 10)}
 }
 
-// besideEngine runs a benchmark again under scripts/lab.sh, which has the engine of its name, and reads back its figures.
-func (l *lab) besideEngine(name string) (figures []figure) {
+// runWithEngine runs the named benchmark again under scripts/lab.sh, which starts the engine of the same name. It
+// parses the figures from the output.
+func (l *lab) runWithEngine(name string) (figures []figure) {
 	self, err := os.Executable()
 	check(err)
 	cmd := l.command("scripts/lab.sh", name, self, "-bin", l.bin, "^"+name+"$")

@@ -18,10 +18,13 @@ import (
 
 func init() { register("gateway", gateway) }
 
-// gateway sends the same commands to one tab through the gateway and straight to Chromium's port, in turns.
+// gateway measures the gateway's overhead. It sends the same commands to one tab, alternately through the gateway and
+// directly to a debugging port, which only this benchmark gives the browser.
 func gateway(l *lab) []figure {
+	l.run("offstaged", "start", "--browser-arg", "--remote-debugging-port=0")
 	grant, err := l.connect().Lease(l.ctx, protocol.LeaseRequest{Browser: &protocol.BrowserRequest{Headless: true}})
 	check(err)
+	l.sleep(3 * time.Second) // let the browser and the new spare finish starting
 	text, err := os.ReadFile(filepath.Join(l.home, "browsers", grant.Browser.Surface, "data", "DevToolsActivePort"))
 	check(err)
 	port, _, _ := strings.Cut(string(text), "\n")
@@ -32,12 +35,11 @@ func gateway(l *lab) []figure {
 	check(err)
 	var sockets [2]*websocket.Conn
 	for i, base := range []string{grant.Browser.CDPURL, "http://127.0.0.1:" + port} {
-		sockets[i], _, err = websocket.Dial(l.ctx, base+"/devtools/page/"+tabs[0].ID, nil) //nolint:bodyclose // the library's to close
+		sockets[i], _, err = websocket.Dial(l.ctx, base+"/devtools/page/"+tabs[0].ID, nil) //nolint:bodyclose // the library closes it
 		check(err)
 		sockets[i].SetReadLimit(-1)
 		l.cleanup(func() { _ = sockets[i].CloseNow() })
 	}
-	l.rest(3 * time.Second) // for the browser, and the spare behind it, to fall quiet
 
 	compare := func(rounds int, expression string) (through, direct time.Duration) {
 		command := fmt.Appendf(nil, `{"id":1,"method":"Runtime.evaluate","params":{"expression":%q}}`, expression)

@@ -11,8 +11,8 @@ import (
 
 func init() { register("handover", handover) }
 
-// handover times the passing of the only slot from a killed holder to a waiter.
-// Its peer is the floor: how soon the kernel tells a parent of such a death.
+// handover measures how long the only slot takes to pass from a killed holder to a waiter. It compares that with the
+// lower bound: how long the kernel takes to tell a parent that its child was killed.
 func handover(l *lab) []figure {
 	const rounds = 101
 	l.run("offstaged", "start", "--max", "1")
@@ -58,7 +58,7 @@ func (l *lab) sleeper() *exec.Cmd {
 }
 
 func (l *lab) kill(cmd *exec.Cmd) time.Time {
-	l.rest(5 * time.Millisecond) // so that everybody is asleep, as they would be
+	l.sleep(5 * time.Millisecond) // let all the processes become idle, as they would be in real use
 	now := time.Now()
 	check(cmd.Process.Kill())
 	return now

@@ -16,19 +16,20 @@ import (
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// lab is one benchmark's own OFFSTAGE_HOME. Its methods abandon the benchmark if they fail.
+// lab is the environment of one benchmark, with its own OFFSTAGE_HOME. Its methods abort the benchmark if they fail.
 type lab struct {
 	ctx       context.Context
 	bin, home string
 	cleanups  []func()
 }
 
-// abandoned carries a failure out of a benchmark, which can so read as a plain list of steps.
-type abandoned struct{ error }
+// aborted is the panic value that carries an error out of a benchmark, so that benchmarks need no error handling of
+// their own.
+type aborted struct{ error }
 
 func check(err error) {
 	if err != nil {
-		panic(abandoned{err})
+		panic(aborted{err})
 	}
 }
 
@@ -36,7 +37,7 @@ func inLab(ctx context.Context, bin string, measure func(*lab) []figure) (figure
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
-		case abandoned:
+		case aborted:
 			err = cause.error
 		default:
 			panic(cause)
@@ -65,7 +66,7 @@ func (l *lab) close() {
 	_ = os.RemoveAll(l.home)
 }
 
-// cleanup is run when the benchmark ends, before its broker is stopped.
+// cleanup registers f to run when the benchmark ends, before its broker is stopped.
 func (l *lab) cleanup(f func()) { l.cleanups = append(l.cleanups, f) }
 
 func (l *lab) command(program string, args ...string) *exec.Cmd {
@@ -78,17 +79,17 @@ func (l *lab) command(program string, args ...string) *exec.Cmd {
 
 // run runs a command that has to succeed, and returns how long it took.
 func (l *lab) run(program string, args ...string) time.Duration {
-	// A file, as a pipe would add the time until the command's last child has closed it.
-	said, err := os.Create(filepath.Join(l.home, "stderr"))
+	// Use a file, because with a pipe cmd.Run would also wait for the command's last child to close it.
+	stderr, err := os.Create(filepath.Join(l.home, "stderr"))
 	check(err)
-	defer said.Close()
+	defer stderr.Close()
 	cmd := l.command(program, args...)
-	cmd.Stderr = said
+	cmd.Stderr = stderr
 	began := time.Now()
 	err = cmd.Run()
 	took := time.Since(began)
 	if err != nil {
-		text, _ := os.ReadFile(said.Name())
+		text, _ := os.ReadFile(stderr.Name())
 		check(fmt.Errorf("%s: %w\n%s", cmd, err, text))
 	}
 	return took
@@ -110,12 +111,12 @@ func (l *lab) await(c *client.Client, done func(protocol.Status) bool) {
 		if check(err); done(status) {
 			return
 		}
-		l.rest(time.Millisecond)
+		l.sleep(time.Millisecond)
 	}
 }
 
-// rest lets the machine fall quiet.
-func (l *lab) rest(d time.Duration) {
+// sleep waits for d, usually to let the machine become idle. It aborts the benchmark if that is interrupted.
+func (l *lab) sleep(d time.Duration) {
 	select {
 	case <-time.After(d):
 	case <-l.ctx.Done():
@@ -129,12 +130,12 @@ func median(samples []time.Duration) time.Duration {
 
 func ms(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }
 
-// faster is the figure for a target that is a ratio to a peer.
+// faster returns a figure whose target is that ours is faster than peer by at least the given factor.
 func faster(what string, ours time.Duration, peerName string, peer time.Duration, times float64) figure {
 	ratio := float64(peer) / float64(ours)
 	return figure{
 		what:   what,
-		ours:   fmt.Sprintf("%s (%.1fx)", ms(ours), ratio),
+		ours:   fmt.Sprintf("%s (%.2fx)", ms(ours), ratio),
 		peer:   ms(peer) + ", " + peerName,
 		target: fmt.Sprintf("at least %gx", times),
 		met:    ratio >= times,
@@ -142,7 +143,7 @@ func faster(what string, ours time.Duration, peerName string, peer time.Duration
 	}
 }
 
-// within is the figure for a target that is a most multiple of a floor.
+// within returns a figure whose target is that ours is at most the given multiple of floor.
 func within(what string, ours time.Duration, floorName string, floor time.Duration, times float64) figure {
 	ratio := float64(ours) / float64(floor)
 	micro := func(d time.Duration) string { return fmt.Sprintf("%.1f µs", d.Seconds()*1e6) }

@@ -1,10 +1,10 @@
 //go:build linux
 
-// Bench measures offstage beside what it replaces, in one run on one machine.
+// Bench compares offstage with the tools that it replaces, in one run on one machine.
 //
 //	go run ./bench [-bin DIR] [NAME-REGEXP]
 //
-// A benchmark is a file of its own that calls register.
+// To add a benchmark, add a file that calls register.
 package main
 
 import (
@@ -24,10 +24,10 @@ import (
 // figure is one line of the report.
 type figure struct {
 	what       string
-	ours, peer string // the peer's is followed by its name
-	target     string // "" for a figure that is only for the record
+	ours, peer string // the measurements; peer also names what offstage is compared with
+	target     string // "" for a figure that has no target
 	met        bool
-	ratio      float64 // to the peer, where the target is one
+	ratio      float64 // the ratio between ours and peer, if the target is a ratio
 	aim        string
 }
 
@@ -42,7 +42,8 @@ func main() {
 	}
 }
 
-// report fails if a benchmark cannot be run. A missed target is a result.
+// report runs the benchmarks and prints their figures. It returns an error if a benchmark cannot be run, but not if a
+// target is missed.
 func report() error {
 	bin := flag.String("bin", "bin", "the folder that has offstage and offstaged")
 	profile := flag.String("cpuprofile", "", "write this process's profile to a file, for the benchmarks whose broker is in it")
@@ -85,7 +86,7 @@ func report() error {
 	return nil
 }
 
-// aiming adds a higher goal to a ratio's target.
+// aiming adds a stretch goal to a figure whose target is a ratio.
 func (f figure) aiming(times float64) figure {
 	f.aim = fmt.Sprintf("; aim of %gx met", times)
 	if f.ratio < times {

@@ -13,7 +13,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/offstage-dev/offstage/internal/home"
+	"github.com/offstage-dev/offstage/internal/system/home"
 )
 
 const echoVariable = "BENCH_ECHO"
@@ -26,7 +26,7 @@ func init() {
 	register("queue", queue)
 }
 
-// echo makes this process the floor: one that sends back what it is sent.
+// echo sends back whatever it reads from socket, and then exits the process. It gives the lower bound for a round trip.
 func echo(socket string) {
 	conn, err := net.Dial("unix", socket)
 	for buffer := make([]byte, 4096); err == nil; {
@@ -86,7 +86,8 @@ func roundTrips(l *lab) []figure {
 	return []figure{within("a lease and its release over the pipe (median)", median(ours), "two bare echoes", median(floor), 3)}
 }
 
-// queue runs the lease machine's own benchmark, and reports the load that grows most.
+// queue runs the lease machine's own benchmark, and reports the workload whose cost grows most with the length of the
+// queue.
 func queue(l *lab) []figure {
 	out, err := l.command("go", "test", "./internal/lease", "-run=^$", "-bench=Event", "-count=5", "-benchtime=300ms").Output()
 	check(err)

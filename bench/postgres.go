@@ -14,10 +14,10 @@ import (
 	"github.com/offstage-dev/offstage/internal/broker"
 	"github.com/offstage-dev/offstage/internal/browser/devtools"
 	"github.com/offstage-dev/offstage/internal/lease"
-	"github.com/offstage-dev/offstage/internal/proc"
-	"github.com/offstage-dev/offstage/internal/rig/hollow"
-	"github.com/offstage-dev/offstage/internal/rig/postgres"
 	"github.com/offstage-dev/offstage/internal/store"
+	"github.com/offstage-dev/offstage/internal/system/proc"
+	"github.com/offstage-dev/offstage/internal/testing/rig/hollow"
+	"github.com/offstage-dev/offstage/internal/testing/rig/postgres"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -26,7 +26,8 @@ func init() {
 	register("scale", scale)
 }
 
-// postgres starts a server whose commits wait for the disk. A broker must be stopped before the lab's end, which takes it.
+// postgres starts a server whose commits wait for the disk, and returns its URL. The lab's cleanup stops the server, so
+// any broker that uses it must be stopped first.
 func (l *lab) postgres() string {
 	server, err := postgres.Start(true)
 	check(err)
@@ -34,7 +35,8 @@ func (l *lab) postgres() string {
 	return server.URL()
 }
 
-// successor times a new broker from its start until a lease of the killed one's reaches its browser again.
+// successor kills a broker, and measures the time from starting a new one until an existing lease can reach its browser
+// again.
 func successor(l *lab) []figure {
 	const rounds, leases = 5, 200
 	start := []string{"start", "--store", l.postgres(), "--max", "256", "--spares", "0"}
@@ -69,7 +71,8 @@ func successor(l *lab) []figure {
 	}}
 }
 
-// scale has far more clients than browsers, each of which gives its throwaway back at once and queues again.
+// scale measures the rate of grants with far more clients than browsers. Each client releases its throwaway at once and
+// queues again.
 func scale(l *lab) []figure {
 	small, large := costOfAGrant(l, 200, 1000), costOfAGrant(l, 2000, 10_000)
 	rate := float64(time.Second) / float64(large)
@@ -106,9 +109,9 @@ func costOfAGrant(l *lab, surfaces, waiters int) time.Duration {
 			}
 		})
 	}
-	l.rest(warmUp)
+	l.sleep(warmUp)
 	before, began := grants.Load(), time.Now()
-	l.rest(measured)
+	l.sleep(measured)
 	check(context.Cause(ctx))
 	return time.Since(began) / time.Duration(max(1, grants.Load()-before))
 }

@@ -4,6 +4,8 @@ package main
 
 import (
 	"errors"
+	"fmt"
+	"os/exec"
 	"sync"
 	"time"
 )
@@ -13,18 +15,48 @@ func init() {
 	register("burst", burst)
 }
 
-// series times runs with no pause between them, so that every scrub is paid for, and the broker's start too.
-func series(l *lab) []figure {
-	const runs = 200
-	var ours, peer time.Duration
-	for range runs {
-		ours += l.run("offstage", "run", "--", "xprop", "-root")
+// backToBack times 200 runs with no pause between them, so that the total includes every desktop scrub and the
+// broker's start.
+func backToBack(l *lab, program string, args ...string) (total time.Duration) {
+	for range 200 {
+		total += l.run(program, append(args, "xprop", "-root")...)
 	}
 	l.run("offstage", "stop")
-	for range runs {
-		peer += l.run("xvfb-run", "-a", "xprop", "-root")
+	return total
+}
+
+// series compares runs back to back with xvfb-run, and with the same runs on a machine that has 2,000 more processes.
+// Each figure is the median of three rounds, in which the three cases take turns.
+func series(l *lab) []figure {
+	var ours, crowded, peer []time.Duration
+	for range 3 {
+		ours = append(ours, backToBack(l, "offstage", "run", "--"))
+		disperse := crowd(l, 2000)
+		crowded = append(crowded, backToBack(l, "offstage", "run", "--"))
+		disperse()
+		peer = append(peer, backToBack(l, "xvfb-run", "-a"))
 	}
-	return []figure{faster("xprop -root, 200 back to back from cold", ours, "xvfb-run -a", peer, 2).aiming(3)}
+	busy := within("the same, with 2,000 unrelated processes", median(crowded), "", median(ours), 1.1)
+	busy.ours, busy.peer = fmt.Sprintf("%s (%.2fx)", ms(median(crowded)), busy.ratio), ms(median(ours))+", without them"
+	return []figure{faster("xprop -root, 200 back to back from cold", median(ours), "xvfb-run -a", median(peer), 3).aiming(4), busy}
+}
+
+// crowd starts idle processes, and returns a function that ends them.
+func crowd(l *lab, count int) (disperse func()) {
+	var sleepers []*exec.Cmd
+	disperse = sync.OnceFunc(func() {
+		for _, cmd := range sleepers {
+			_ = cmd.Process.Kill()
+			_ = cmd.Wait()
+		}
+	})
+	l.cleanup(disperse)
+	for range count {
+		cmd := l.command("sleep", "600")
+		check(cmd.Start())
+		sleepers = append(sleepers, cmd)
+	}
+	return disperse
 }
 
 // burst times runs that all start at once, on a new broker and on one that has its desktops.
@@ -39,10 +71,10 @@ func burst(l *lab) []figure {
 		}
 		all.Wait()
 		took := time.Since(began)
-		if program == "offstage" { // the peer's failures are its own affair: some of its runs meet on one display
+		if program == "offstage" { // ignore xvfb-run's failures: some of its runs choose the same display
 			check(errors.Join(errs...))
 		}
-		l.rest(2 * time.Second)
+		l.sleep(2 * time.Second)
 		return took
 	}
 	var cold, warm, peer []time.Duration

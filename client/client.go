@@ -19,14 +19,17 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
+	"time"
 
+	"github.com/offstage-dev/offstage/internal/system/frozen"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// ErrLost means that the connection has ended. So have the leases that only it kept.
+// ErrLost means that the connection has ended. Leases that were held only by this connection have ended too.
 var ErrLost = errors.New("the connection to the broker was lost")
 
-// eventBuffer is how far a watcher may fall behind before events are dropped.
+// eventBuffer is the number of unread events that a watcher may have before new ones are dropped.
 const eventBuffer = 1024
 
 // Client is one connection to a broker. It is safe for concurrent use.
@@ -37,9 +40,14 @@ type Client struct {
 	lost   chan struct{}
 	cause  error // why the connection ended; read it only once lost is closed
 
-	mu      sync.Mutex // guards what follows; not held while writing
+	peer     atomic.Pointer[frozen.Broker]
+	received atomic.Int64 // the number of lines received
+	pinging  atomic.Bool
+
+	mu      sync.Mutex // guards the fields below; not held while writing
 	lastID  int64
 	pending map[int64]chan reply
+	written chan struct{} // closed when the latest request has been written
 }
 
 type reply struct {
@@ -47,7 +55,7 @@ type reply struct {
 	err  error
 }
 
-func newClient(conn io.ReadWriteCloser) *Client {
+func newClient(conn io.ReadWriteCloser, peer frozen.Broker) *Client {
 	c := &Client{
 		conn:    conn,
 		events:  make(chan protocol.Event, eventBuffer),
@@ -55,18 +63,19 @@ func newClient(conn io.ReadWriteCloser) *Client {
 		cause:   ErrLost,
 		pending: map[int64]chan reply{},
 	}
+	c.peer.Store(&peer)
 	go c.read()
 	return c
 }
 
-// Hello returns what the broker said of itself on connecting.
+// Hello returns the broker's reply to the hello op that Connect sent.
 func (c *Client) Hello() protocol.Hello { return c.hello }
 
-// Lost is closed when the connection ends, by Close or otherwise. Events that
-// came before are by then in Watch's channel.
+// Lost returns a channel that is closed when the connection ends, by Close or otherwise. By then, all earlier
+// events have been sent to the channel that Watch returns.
 func (c *Client) Lost() <-chan struct{} { return c.lost }
 
-// Close ends the connection, and with it every lease that no process holds.
+// Close closes the connection. That ends each of its leases that no process holds.
 func (c *Client) Close() error {
 	err := c.conn.Close()
 	<-c.lost
@@ -76,23 +85,22 @@ func (c *Client) Close() error {
 	return err
 }
 
-// Call sends any op. Request and result are JSON objects, and either may be nil.
+// Call sends an op and waits for the reply. Both request and result must be JSON objects, and either may be nil.
 func (c *Client) Call(ctx context.Context, op string, request, result any) error {
 	_, replies, err := c.send(op, request)
 	if err != nil {
 		return err
 	}
-	return c.explain(op, c.await(ctx, replies, result))
+	return c.explain(op, c.awaitAnswer(ctx, replies, result))
 }
 
 func (c *Client) send(op string, request any) (int64, <-chan reply, error) {
-	members := map[string]json.RawMessage{}
+	line := []byte("{}")
 	if request != nil {
-		body, err := json.Marshal(request)
-		if err != nil {
+		var err error
+		if line, err = json.Marshal(request); err != nil {
 			return 0, nil, err
-		}
-		if err := json.Unmarshal(body, &members); err != nil || members == nil {
+		} else if line[0] != '{' {
 			return 0, nil, fmt.Errorf("the request for %s is not a JSON object", op)
 		}
 	}
@@ -101,42 +109,55 @@ func (c *Client) send(op string, request any) (int64, <-chan reply, error) {
 	id := c.lastID
 	c.mu.Unlock()
 
-	members["id"], _ = json.Marshal(id)
-	members["op"], _ = json.Marshal(op)
-	line, err := json.Marshal(members)
-	if err != nil {
-		return 0, nil, err
+	// The id and the op come last, so that they override any fields of the request that have the same names.
+	if line = line[:len(line)-len("}")]; len(line) > len("{") {
+		line = append(line, ',')
 	}
+	name, _ := json.Marshal(op)
+	line = fmt.Appendf(line, `"id":%d,"op":%s}`, id, name)
 	if len(line) > protocol.MaxRequest {
-		// The broker would close the connection, and its leases would go too.
+		// Sending it would make the broker close the connection, which would end the connection's leases.
 		return 0, nil, protocol.Errorf(protocol.TooLong, "the request is over %d bytes", protocol.MaxRequest)
 	}
 	replies := make(chan reply, 1)
 	c.mu.Lock()
 	c.pending[id] = replies
+	previous, written := c.written, make(chan struct{})
+	c.written = written
 	c.mu.Unlock()
-	// A failed write shows as a lost connection, after any parting word from the broker.
-	_, _ = c.conn.Write(append(line, '\n'))
+	// Write from a goroutine, because a write blocks if the broker is frozen, and the caller must be able to
+	// detect that.
+	go func() {
+		defer close(written)
+		if previous != nil {
+			<-previous
+		}
+		// The error can be ignored: read reports a lost connection, after reading any last message from the broker.
+		_, _ = c.conn.Write(append(line, '\n'))
+	}()
 	return id, replies, nil
 }
 
-func (c *Client) await(ctx context.Context, replies <-chan reply, result any) error {
+// await waits for a reply and decodes it. It returns false if tick comes first.
+func (c *Client) await(ctx context.Context, replies <-chan reply, result any, tick <-chan time.Time) (done bool, err error) {
 	var r reply
 	select {
 	case r = <-replies:
+	case <-tick:
+		return false, nil
 	case <-ctx.Done():
-		return ctx.Err()
+		return true, ctx.Err()
 	case <-c.lost:
 		select {
 		case r = <-replies:
 		default:
-			return c.cause
+			return true, c.cause
 		}
 	}
 	if r.err != nil || result == nil {
-		return r.err
+		return true, r.err
 	}
-	return json.Unmarshal(r.line, result)
+	return true, json.Unmarshal(r.line, result)
 }
 
 func (c *Client) read() {
@@ -149,6 +170,7 @@ func (c *Client) read() {
 		if err != nil {
 			return
 		}
+		c.received.Add(1)
 		var head struct {
 			ID *int64 `json:"id"`
 			OK *bool  `json:"ok"`
@@ -161,7 +183,7 @@ func (c *Client) read() {
 		case head.OK == nil:
 			c.notify(line)
 		case head.ID == nil:
-			c.cause = &head.Error // the broker turned the whole connection away
+			c.cause = &head.Error // the broker rejected the connection itself
 			return
 		case *head.OK:
 			c.answer(*head.ID, reply{line: line})
@@ -173,7 +195,7 @@ func (c *Client) read() {
 
 func (c *Client) notify(line []byte) {
 	var event protocol.Event
-	if json.Unmarshal(line, &event) == nil {
+	if json.Unmarshal(line, &event) == nil && event.Event != "" { // a heartbeat has no event field
 		select {
 		case c.events <- event:
 		default:

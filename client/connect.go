@@ -9,43 +9,47 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/offstage-dev/offstage/internal/home"
-	"github.com/offstage-dev/offstage/internal/ipc"
+	"github.com/offstage-dev/offstage/internal/system/claim"
+	"github.com/offstage-dev/offstage/internal/system/frozen"
+	"github.com/offstage-dev/offstage/internal/system/home"
+	"github.com/offstage-dev/offstage/internal/system/ipc"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// ErrNoBroker means that no broker runs, and Options.NoStart forbade starting one.
+// ErrNoBroker means that no broker is running, and Options.NoStart prevented Connect from starting one.
 var ErrNoBroker = ipc.ErrAbsent
 
-// startGrace is how long a start that is under way has to finish, once nobody wants it.
+// startGrace is how long "offstaged start" may keep running after Connect's context has ended.
 const startGrace = 3 * time.Second
 
-// Options say which broker to use. The zero value is the user's own.
+// Options selects a broker. The zero value selects the user's default broker.
 type Options struct {
 	// Pipe is the broker's socket or pipe: a name or a full path. The default
 	// follows OFFSTAGE_PIPE and OFFSTAGE_HOME.
 	Pipe string
-	// URL and Token name a broker on another machine instead. That lends only
-	// browsers, whose leases are renewed for as long as they are kept.
+	// URL and Token select a broker on another machine instead. A remote broker lends only browsers. Their
+	// leases are renewed automatically for as long as they are held.
 	URL, Token string
 	// Name labels the connection in status.
 	Name string
 	// NoStart makes Connect fail with ErrNoBroker rather than start a broker.
 	NoStart bool
-	// Exe is the offstaged to start. The default is FindBroker's.
+	// Exe is the path of the offstaged program to start. The default is the result of FindBroker.
 	Exe string
-	// Args are flags for a broker that has to be started. Without any, one that
-	// replaces a crashed or restarted broker keeps that broker's settings.
+	// Args are the flags to use if a broker has to be started. If Args is empty, a broker that replaces a
+	// crashed or restarted one keeps the previous broker's settings.
 	Args []string
-	// Warnings receives what a broker that has to be started warns about.
+	// Warnings receives the broker's startup warnings, if a broker has to be started.
 	Warnings io.Writer
 }
 
-// Connect connects to the broker, starting it first if none runs. A start gets
-// three seconds to finish after ctx ends. Once Connect has returned, ctx no longer matters to the Client.
+// Connect connects to the broker, starting it first if none is running. If ctx ends while a broker is being
+// started, Connect waits up to three seconds for the start to finish. Once Connect has returned, ctx has no
+// effect on the Client.
 func Connect(ctx context.Context, options Options) (*Client, error) {
 	if options.URL != "" {
 		return connectRemote(ctx, options)
@@ -54,9 +58,9 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A broker can be on its way out as we reach it, so one start may not do.
+	// The broker may be exiting just as we connect, so more than one start may be needed.
 	for starts := 0; ; starts++ {
-		c, err := dial(ctx, paths.Pipe, options.Name)
+		c, err := dial(ctx, paths, options)
 		if options.NoStart && errors.Is(err, ErrLost) {
 			err = fmt.Errorf("%w at %s", ErrNoBroker, paths.Pipe)
 		}
@@ -69,24 +73,33 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 	}
 }
 
-func dial(ctx context.Context, pipe, name string) (*Client, error) {
-	conn, err := ipc.Dial(ctx, pipe)
+func dial(ctx context.Context, paths home.Paths, options Options) (*Client, error) {
+	if !options.NoStart {
+		ctx = claim.WithoutSearch(ctx) // "offstaged start" will find a broker that has lost its socket
+	}
+	pipe, name := paths.Pipe, options.Name
+	dialing, cancel := context.WithTimeout(ctx, frozen.RunningTimeout)
+	defer cancel()
+	conn, err := claim.Dial(dialing, paths)
 	if err != nil {
 		return nil, err
 	}
-	return greet(ctx, conn, pipe, name)
+	pid, _ := ipc.PeerPID(conn)
+	return handshake(ctx, conn, frozen.Broker{Where: pipe, PID: pid}, name)
 }
 
-func greet(ctx context.Context, conn io.ReadWriteCloser, where, name string) (*Client, error) {
-	c := newClient(conn)
-	err := c.Call(ctx, "hello", map[string]string{"client": name}, &c.hello)
+func handshake(ctx context.Context, conn io.ReadWriteCloser, peer frozen.Broker, name string) (*Client, error) {
+	c := newClient(conn, peer)
+	err := c.Call(ctx, "hello", map[string]any{"client": name, "heartbeat": true}, &c.hello)
 	if err == nil && c.hello.Protocol != protocol.Version {
-		err = fmt.Errorf("the broker at %s speaks protocol %d, not %d", where, c.hello.Protocol, protocol.Version)
+		err = fmt.Errorf("the broker at %s speaks protocol %d, not %d", peer.Where, c.hello.Protocol, protocol.Version)
 	}
 	if err != nil {
 		_ = c.Close()
 		return nil, err
 	}
+	peer.OwnPID, peer.Quiet = c.hello.PID, !slices.Contains(c.hello.Features, "heartbeat")
+	c.peer.Store(&peer)
 	return c, nil
 }
 
@@ -106,22 +119,23 @@ func start(ctx context.Context, pipe string, options Options) error {
 	if len(options.Args) == 0 {
 		args = append(args, "--resume")
 	}
-	var said bytes.Buffer
+	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, exe, args...)
-	cmd.Stderr = &said
-	// Killed halfway, it could leave a spare broker, or on Windows one that is suspended for good.
+	cmd.Env, cmd.Stderr = append(os.Environ(), home.AutostartVariable+"=1"), &stderr
+	// Let the command finish. Killing it halfway could leave an extra broker behind, or on Windows a broker
+	// that stays suspended forever.
 	cmd.Cancel, cmd.WaitDelay = nil, startGrace
 	if err := cmd.Run(); err != nil {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if cause, _, _ := strings.Cut(strings.TrimSpace(said.String()), "\n\n"); cause != "" {
+		if cause, _, _ := strings.Cut(strings.TrimSpace(stderr.String()), "\n\n"); cause != "" {
 			return fmt.Errorf("cannot start the broker: %s", strings.TrimPrefix(cause, "offstaged: "))
 		}
 		return fmt.Errorf("cannot start the broker: %w", err)
 	}
 	if options.Warnings != nil {
-		_, _ = said.WriteTo(options.Warnings)
+		_, _ = stderr.WriteTo(options.Warnings)
 	}
 	return nil
 }

@@ -10,17 +10,25 @@ import (
 	"os/exec"
 	"strings"
 
-	"github.com/offstage-dev/offstage/internal/proc"
 	"github.com/offstage-dev/offstage/internal/shim"
+	"github.com/offstage-dev/offstage/internal/system/frozen"
+	"github.com/offstage-dev/offstage/internal/system/proc"
 )
 
-// standIn is the link to the offstaged that speaks HTTP for us.
-type standIn struct {
+// proxyConn is the connection to a local offstaged process that forwards our requests to a remote broker over HTTP.
+type proxyConn struct {
 	io.ReadCloser
 	io.WriteCloser
+	process *os.Process // nil if it did not start
 }
 
-func (s standIn) Close() error { return errors.Join(s.WriteCloser.Close(), s.ReadCloser.Close()) }
+func (s proxyConn) Close() error {
+	err := errors.Join(s.WriteCloser.Close(), s.ReadCloser.Close())
+	if s.process != nil {
+		frozen.Dismiss(s.process) // a suspended one would stay for ever, and so would its request in the queue
+	}
+	return err
+}
 
 func connectRemote(ctx context.Context, options Options) (*Client, error) {
 	u, err := url.Parse(options.URL)
@@ -43,11 +51,11 @@ func connectRemote(ctx context.Context, options Options) (*Client, error) {
 		err = proc.StartDetached(cmd)
 	}
 	_, _ = theirIn.Close(), theirOut.Close()
-	link := standIn{ourIn, ourOut}
+	link := proxyConn{ourIn, ourOut, cmd.Process}
 	if err != nil {
 		_ = link.Close()
 		return nil, fmt.Errorf("cannot start %s: %w", exe, err)
 	}
 	go func() { _ = cmd.Wait() }()
-	return greet(ctx, link, options.URL, options.Name)
+	return handshake(ctx, link, frozen.Broker{Where: options.URL, Helper: cmd.Process.Pid}, options.Name)
 }

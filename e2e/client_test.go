@@ -11,12 +11,13 @@ import (
 	"testing"
 
 	"github.com/offstage-dev/offstage/client"
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
 func init() {
-	// connect prints the pid of the broker that the client finds, or starts with these flags.
+	// connect connects a client, starting a broker with the given flags if none is running, and prints the broker's
+	// pid.
 	rig.Fixtures["connect"] = func(flags []string) error {
 		c, err := client.Connect(context.Background(), client.Options{Args: flags})
 		if err == nil {
@@ -59,7 +60,7 @@ func TestTheClientLeasesHoldsAndReleases(t *testing.T) {
 	_, err := c.Lease(ctx, slotOnly)
 	wantError(t, err, protocol.Full)
 	_, err = c.Lease(ctx, protocol.LeaseRequest{Tag: strings.Repeat("x", protocol.MaxRequest)})
-	wantError(t, err, protocol.TooLong) // and the connection is none the worse
+	wantError(t, err, protocol.TooLong) // the connection still works afterwards
 
 	rig.Check(t, c.Hold(ctx, protocol.HoldRequest{Lease: grant.Lease, PID: holder.PID}))
 	rig.Check(t, c.Release(ctx, grant.Lease))
@@ -125,7 +126,7 @@ func TestTheClientHearsOfEventsAndThenOfALostConnection(t *testing.T) {
 	c := r.Client()
 	events, err := c.Watch(r.Context(), protocol.WatchRequest{Own: true})
 	rig.Check(t, err)
-	r.Lease(slotOnly) // another's
+	r.Lease(slotOnly) // another connection's lease
 	grant, err := c.Lease(r.Context(), slotOnly)
 	rig.Check(t, err)
 	r.StopBroker()

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -21,7 +21,7 @@ func TestDetach(t *testing.T) {
 		echo out; echo err >&2; cat
 		setsid sh -c 'echo $$ >pid.new; mv pid.new pid; exec sleep 600' &
 		echo $$ >parent`)
-	// The substitution ends only when no process has the caller's pipe.
+	// The command substitution ends only when every process has closed the caller's pipe.
 	shell := startGroup(r, "sh", "-c", `lease=$(offstage run --no-desktop --detach -- ./daemon 2>&1 5>&1); echo $lease; kill -KILL 0`)
 	rig.Equal(t, "the output", shell.Wait().Stdout, "1\n")
 	rig.Await(t, "the daemon", func() bool { return r.Read("pid") != "" && r.Read("parent") != "" })
@@ -98,10 +98,11 @@ func TestPs(t *testing.T) {
 	for _, want := range []string{n.env["DISPLAY"], n.env["PORT"], `mine\x1b[2J\nyours`} {
 		rig.Match(t, row, regexp.QuoteMeta(want))
 	}
-	rig.Match(t, table, `(?m)^2 .*fixture linger`) // with no tag, its command
+	rig.Match(t, table, `(?m)^2 .*fixture linger`) // a lease that has no tag shows its command
 
 	printed, asked := rig.Decode[protocol.Status](t, r.Must("offstage", "ps", "--json")), r.Status()
 	printed.Connections, asked.Connections = nil, nil
+	printed.Broker.Now, printed.Broker.NowAt = asked.Broker.Now, asked.Broker.NowAt
 	rig.Equal(t, "ps --json", printed, asked)
 }
 
@@ -169,6 +170,7 @@ func TestDoctor(t *testing.T) {
 	rig.Match(t, r.Must("offstage", "doctor"), `Xvfb`)
 
 	r.Setenv("PATH", filepath.Dir(rig.Program("offstage"))+":"+r.Dir)
+	r.Broker() // a broker that is started explicitly keeps this PATH
 	said := r.Exits(1, "offstage", "doctor").Stdout
 	for program, pkg := range map[string]string{"Xvfb": "xvfb", "dbus-daemon": "dbus", "openbox": "openbox"} {
 		rig.Match(t, said, program+`(?s:.*)apt-get install .*`+pkg)

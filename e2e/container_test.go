@@ -3,11 +3,12 @@
 package e2e
 
 import (
+	"os"
 	"strings"
 	"syscall"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -36,11 +37,14 @@ func TestRunAsPID1(t *testing.T) {
 	r := newRig(t, "Xvfb", "xdpyinfo")
 	container, first := asPID1(t, r, "offstage", "run", "--", "sh", "-c",
 		`xdpyinfo >/dev/null || exit; (true &); (setsid true &); echo $DISPLAY; exec sleep 600`)
-	display := container.Line()
+	lock := "/tmp/.X" + container.Line()[1:] + "-lock"
+	ours, err := os.Stat(lock)
+	rig.Check(t, err)
 	awaitNoZombies(t, first)
 	rig.Check(t, syscall.Kill(first, syscall.SIGTERM))
 	container.Exits(143)
-	if lock := "/tmp/.X" + display[1:] + "-lock"; exists(lock) && !rig.Alive(number(t, r.Read(lock))) {
+	// Another test may have taken the display by now, and its lock is a newer file.
+	if left, err := os.Stat(lock); err == nil && left.ModTime().Equal(ours.ModTime()) {
 		t.Errorf("%s was left behind", lock)
 	}
 }
@@ -56,7 +60,7 @@ func TestTheBrokerAsPID1(t *testing.T) {
 	r := newRig(t, "Xvfb", "xdpyinfo")
 	container, first := asPID1(t, r, "offstaged", "--serve", "--max", "1")
 	r.AwaitStatus("the broker to serve", func(protocol.Status) bool { return true })
-	for _, screen := range []string{"640x480", "800x600"} { // each has a server and a bus ended
+	for _, screen := range []string{"640x480", "800x600"} { // each change of screen ends an X server and a bus
 		grant, c := r.Lease(protocol.LeaseRequest{Screen: screen, Wait: true})
 		r.Under(grant, "xdpyinfo").Exits(0)
 		rig.Check(t, c.Close())
@@ -67,7 +71,7 @@ func TestTheBrokerAsPID1(t *testing.T) {
 	container.Exits(0)
 }
 
-// As under WSLg.
+// The folder is read-only under WSLg.
 func TestAReadOnlyFolderForXSockets(t *testing.T) {
 	r := newRig(t, "Xvfb", "xdpyinfo")
 	r.Must("mkdir", "-p", "-m", "1777", "/tmp/.X11-unix")

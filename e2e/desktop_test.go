@@ -16,7 +16,7 @@ import (
 	"github.com/jezek/xgb"
 	"github.com/jezek/xgb/xproto"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -32,7 +32,7 @@ func init() {
 		}
 		return nil
 	}
-	// inspect prints what no X utility does: a pixel of the screen, and the keys that are down.
+	// inspect prints two things that no X utility reports: a pixel of the screen, and the keys that are down.
 	rig.Fixtures["inspect"] = func([]string) error {
 		x, err := xgb.NewConn()
 		if err != nil {
@@ -53,7 +53,7 @@ func TestThirtyTwoRunsAtOnceOnAColdBroker(t *testing.T) {
 	r := newRig(t, "Xvfb", "xprop")
 	var runs []*rig.Process
 	for range 32 {
-		// Each marks its display, and looks for that mark when told to end.
+		// Each command marks its display, and checks for that mark when it is told to end.
 		runs = append(runs, r.Start("offstage", "run", "--no-wait", "--", "sh", "-ec", `
 			xprop -root -format MINE 8s -set MINE $$
 			echo $DISPLAY
@@ -87,7 +87,7 @@ func TestADisplayIsNeverBusyResetting(t *testing.T) {
 	}
 }
 
-// survey prints a line for each thing that a tenant can change.
+// survey is a script that prints a line for each part of a desktop's state that a holder can change.
 const survey = `
 	xprop -root SECRET
 	xdotool getmouselocation
@@ -239,6 +239,7 @@ func TestAnXServerThatCannotStart(t *testing.T) {
 			if c.script != "" {
 				r.Write("Xvfb", c.script)
 			}
+			r.Broker() // a broker that is started explicitly keeps this PATH
 			rig.Match(t, r.Exits(125, "offstage", "run", "--", "fixture", "exit", 0).Stderr, c.want)
 			port := r.Must("offstage", "run", "--no-desktop", "--port", "PORT", "--", "fixture", "env", "PORT")
 			rig.Equal(t, "a port all the same", number(t, port), r.FirstPort)

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -14,7 +15,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 )
 
 // newRig makes a parallel test's rig, given the programs that the test needs.
@@ -27,7 +28,7 @@ func newRig(t *testing.T, needs ...string) *rig.Rig {
 	return rig.New(t)
 }
 
-// slow leaves a test out of make quick.
+// slow skips a test under make quick.
 func slow(t *testing.T) {
 	t.Helper()
 	if testing.Short() {
@@ -35,23 +36,29 @@ func slow(t *testing.T) {
 	}
 }
 
-// tenant is a run whose command has begun, and goes on until its input is closed.
+// tenant is a run whose command has started, and keeps running until its input is closed.
 type tenant struct {
 	*rig.Process
-	command int // its pid
+	command int // the command's pid
 	lease   int64
 	slot    int
 	env     map[string]string
 }
 
+// startTenant returns once the run's command has started and its desktop, which may start later, is ready.
 func startTenant(t *testing.T, r *rig.Rig, flags ...any) tenant {
 	t.Helper()
-	return awaitTenant(t, queueTenant(r, flags...))
+	n := awaitTenant(t, queueTenant(r, flags...))
+	if n.env["DISPLAY"] != "" {
+		c := r.Client()
+		rig.Check(t, errors.Join(c.Call(r.Context(), "ready", map[string]int64{"lease": n.lease}, nil), c.Close()))
+	}
+	return n
 }
 
 var tenantVariables = []string{"OFFSTAGE_LEASE", "OFFSTAGE_SLOT", "OFFSTAGE_DIR", "DISPLAY", "XAUTHORITY", "PORT"}
 
-// queueTenant is the first half of startTenant, for a run that has to wait.
+// queueTenant is like startTenant, but does not wait for the command to start. It is for a run that has to queue.
 func queueTenant(r *rig.Rig, flags ...any) *rig.Process {
 	return r.Start("offstage", slices.Concat([]any{"run"}, flags, []any{"--", "fixture", "linger", tenantVariables})...)
 }
@@ -66,7 +73,7 @@ func awaitTenant(t *testing.T, run *rig.Process) tenant {
 	return n
 }
 
-// finish lets the command end, which has to be as if nothing had happened to it.
+// finish lets the command exit, and checks that the run ends normally.
 func (n tenant) finish() {
 	_ = n.Stdin.Close()
 	n.Exits(0)
@@ -79,7 +86,7 @@ func number(t *testing.T, text string) int {
 	return n
 }
 
-// startGroup starts a program as the leader of a process group, as a shell does a job.
+// startGroup starts a program as the leader of a new process group, as a shell starts a job.
 func startGroup(r *rig.Rig, program string, args ...any) *rig.Process {
 	cmd := r.Command(program, args...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

@@ -6,12 +6,13 @@ import (
 	"go/token"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 )
 
 const module = "github.com/offstage-dev/offstage/"
@@ -33,8 +34,8 @@ func list(t *testing.T, system string, args ...string) []string {
 func TestTheCommandLineLinksNothingHeavy(t *testing.T) {
 	t.Parallel()
 	heavy := []string{
-		"net/http", "database/sql", "modernc.org", "github.com/jackc", "github.com/pressly", "github.com/prometheus",
-		module + "internal/broker", module + "internal/store",
+		"net/http", "database/sql", "modernc.org", "github.com/jackc", "github.com/pressly", "github.com/prometheus", "github.com/modelcontextprotocol",
+		module + "internal/broker", module + "internal/lease", module + "internal/store",
 	}
 	for _, system := range []string{"linux", "darwin", "windows"} {
 		linked := list(t, system, "-deps", "./cmd/offstage")
@@ -55,34 +56,36 @@ func TestImportsFlowOneWay(t *testing.T) {
 	layers := [][]string{
 		{"cmd", "offstagetest"},
 		{"internal/cli", "internal/daemon"},
-		{"internal/run", "internal/doctor", "internal/remote", "internal/config"},
+		{"internal/mcp"},
+		{"internal/run", "internal/cli/shutdown", "internal/cli/doctor", "internal/remote", "internal/config"},
 		{"client", "internal/server"},
-		{"internal/metrics"},
+		{"internal/daemon/metrics"},
 		{"internal/broker"},
 		{"internal/store"},
 		{"internal/lease", "internal/browser"},
-		{"internal/desktop", "internal/port", "internal/logfile", "internal/signin"},
-		{"internal/shim"},
-		{"internal/ipc", "internal/proc", "internal/home", "internal/hint"},
-		{"protocol", "internal/text", "internal/version", "internal/win32"},
+		{"internal/desktop", "internal/system/port", "internal/broker/logfile", "internal/server/signin"},
+		{"internal/shim", "internal/system/frozen", "internal/system/claim", "internal/system/peer"},
+		{"internal/system/ipc", "internal/system/proc", "internal/system/home", "internal/system/hint"},
+		{"protocol", "internal/util", "internal/system/win32"},
 	}
 	// Neighbours in a layer that must still keep apart, as the importer and what it must not import.
 	barred := [][2]string{
 		{"internal/browser", "internal/lease"}, {"client", "internal/server"}, {"internal/server", "client"},
-		{"internal/server", "internal/store"}, {"internal/broker", "internal/store"},
+		{"internal/server", "internal/store"}, {"internal/broker", "internal/store"}, {"internal/broker", "internal/browser/devtools"},
 	}
 	for _, allocator := range []string{"local", "docker", "kubernetes", "hostagent", "static"} {
 		barred = append(barred, [2]string{"internal/broker", "internal/browser/" + allocator})
 	}
 	under := func(pkg, dir string) bool { return strings.HasPrefix(pkg+"/", module+dir+"/") }
 	layerOf := func(pkg string) int {
-		layer := slices.IndexFunc(layers, func(dirs []string) bool {
-			return slices.ContainsFunc(dirs, func(dir string) bool { return under(pkg, dir) })
-		})
-		if layer < 0 {
-			t.Fatalf("%s is shipped, and has no layer", pkg)
+		// A package is in the layer of the nearest folder that is listed.
+		for dir := strings.TrimPrefix(pkg, module); dir != "."; dir = path.Dir(dir) {
+			if layer := slices.IndexFunc(layers, func(dirs []string) bool { return slices.Contains(dirs, dir) }); layer >= 0 {
+				return layer
+			}
 		}
-		return layer
+		t.Fatalf("%s is shipped, and has no layer", pkg)
+		return -1
 	}
 	const edges = `{{if and .Module .Module.Main}}{{range .Imports}}{{$.ImportPath}}>{{.}} {{end}}{{end}}`
 	for _, system := range []string{"linux", "darwin", "windows"} {
@@ -100,7 +103,7 @@ func TestImportsFlowOneWay(t *testing.T) {
 func TestTheLeaseMachineIsPure(t *testing.T) {
 	t.Parallel()
 	pure := []string{
-		"bytes", "cmp", "container/heap", "container/list", "errors", "fmt", "iter", "maps", "math", "regexp",
+		"bytes", "cmp", "container/heap", "container/list", "crypto/sha256", "encoding/json", "errors", "fmt", "iter", "maps", "math", "net/netip", "net/url", "regexp",
 		"slices", "sort", "strconv", "strings", "sync", "time", "unicode", "unicode/utf8", "github.com/tidwall/btree",
 	}
 	impure := []string{
@@ -116,8 +119,8 @@ func TestTheLeaseMachineIsPure(t *testing.T) {
 			at := files.Position(node.Pos())
 			switch node := node.(type) {
 			case *ast.ImportSpec:
-				if path := strings.Trim(node.Path.Value, `"`); !strings.HasPrefix(path, module) && !slices.Contains(pure, path) {
-					t.Errorf("%s: %s is not known to be free of I/O", at, path)
+				if pkg := strings.Trim(node.Path.Value, `"`); !strings.HasPrefix(pkg, module) && !slices.Contains(pure, pkg) {
+					t.Errorf("%s: %s is not known to be free of I/O", at, pkg)
 				}
 			case *ast.GoStmt:
 				t.Errorf("%s: the machine starts a goroutine", at)

@@ -5,7 +5,7 @@ package e2e
 import (
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }

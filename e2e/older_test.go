@@ -11,11 +11,11 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// olderBroker serves the rig's pipe as a broker that has some features only, and no op but hello and watch.
+// olderBroker runs a fake broker on the rig's pipe. It has only the given features, and only the ops hello and watch.
 func olderBroker(t *testing.T, r *rig.Rig, features ...string) {
 	listener, err := net.Listen("unix", r.Pipe)
 	rig.Check(t, err)
@@ -46,10 +46,18 @@ func olderBroker(t *testing.T, r *rig.Rig, features ...string) {
 func TestAnOlderBrokerIsNotAskedForWhatItWouldIgnore(t *testing.T) {
 	r := newRig(t)
 	olderBroker(t, r, "env", "restart", "watch")
-	for flag, lack := range map[string]string{"--browser": "browsers", "--port=P": "count of ports", "--priority=background": "priorities"} {
+	for flag, lack := range map[string]string{"--browser": "browsers", "--port=P": "count of ports", "--priority=background": "priorities", "--wayland": "Wayland desktops"} {
 		rig.Match(t, r.Exits(125, "offstage", "run", flag, "--", "true").Stderr, `version 0\.9\) has no `+lack+".*`offstage restart`")
 	}
 	rig.Match(t, r.Exits(1, "offstage", "profile", "ls").Stderr, `has no op "profiles".*offstage restart`)
+}
+
+func TestAnOlderBrokerDoesNotLendChromiumForFirefox(t *testing.T) {
+	r := newRig(t)
+	olderBroker(t, r, "browser", "browser-options", "env", "restart", "watch")
+	r.Setenv("DISPLAY", "unused")
+	rig.Match(t, r.Exits(125, "offstage", "run", "--firefox", "--", "true").Stderr, "has no Firefox.*`offstage restart`")
+	rig.Match(t, r.Exits(1, "offstage", "profile", "login", "--firefox", "work").Stderr, "has no Firefox.*`offstage restart`")
 }
 
 func TestABrokerThatCannotHandOverIsNotStoppedUnasked(t *testing.T) {
@@ -59,7 +67,7 @@ func TestABrokerThatCannotHandOverIsNotStoppedUnasked(t *testing.T) {
 	rig.Match(t, r.Exits(1, "offstage", "restart").Stderr, "`offstage stop` when")
 }
 
-// This is what a service manager does, while the run races it to bring a broker back.
+// A service manager does this, while the run also tries to restart the broker.
 func TestServeWithReplaceTakesOverEveryLease(t *testing.T) {
 	r := newRig(t, "Xvfb", "xdpyinfo")
 	r.Broker("--max", 3)

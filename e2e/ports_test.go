@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -72,7 +72,7 @@ func TestEveryKindOfOccupantIsSeen(t *testing.T) {
 	occupy("tcp6", "::")
 	occupy("tcp", "::") // both families
 
-	// A server that hung up first and has gone leaves its port in TIME_WAIT.
+	// A server that closed a connection first and then exited leaves its port in TIME_WAIT.
 	gone := occupy("tcp4", "127.0.0.1")
 	visitor, err := net.Dial("tcp", gone.Addr().String())
 	rig.Check(t, err)

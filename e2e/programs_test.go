@@ -14,12 +14,12 @@ import (
 
 	"github.com/godbus/dbus/v5"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 )
 
 func init() {
-	// single does as a single-instance program does: it prints "first" if it
-	// could take its name on the bus, and "second" if it would hand its work over.
+	// single imitates a single-instance program. It prints "first" if it could take its name on the bus, and "second"
+	// if it would hand its work to another instance.
 	rig.Fixtures["single"] = func([]string) error {
 		bus, err := dbus.SessionBus()
 		if err != nil {
@@ -34,8 +34,8 @@ func init() {
 	}
 }
 
-// findWindow waits for a window to be shown on a lease's desktop.
-// It does not use xdotool's --sync, which gives up if any window goes while it looks.
+// findWindow waits for a window to be shown on a lease's desktop. It does not use xdotool's --sync, which fails if any
+// window closes during the search.
 func findWindow(t *testing.T, r *rig.Rig, lease, title string) string {
 	t.Helper()
 	return r.Must("offstage", "exec", lease, "--", "sh", "-c", `until xdotool search --onlyvisible --name "$0"; do sleep 0.05; done`, title)
@@ -52,7 +52,7 @@ func TestAnXtermIsTypedInto(t *testing.T) {
 func TestTheWindowManagerIsReadyForTheFirstAct(t *testing.T) {
 	r := newRig(t, "Xvfb", "openbox", "xterm", "xdotool", "wmctrl", "xprop")
 	r.Broker("--max", 1)
-	// The terminal's own shell acts, as soon as it is there to.
+	// The terminal's own shell runs these steps, so they begin as soon as the terminal has started.
 	r.Write("act", `#!/bin/sh -e
 		exec >said 2>&1
 		wmctrl -m | head -1
@@ -70,7 +70,7 @@ func TestTheWindowManagerIsReadyForTheFirstAct(t *testing.T) {
 	r.Exits(1, "offstage", "run", "--", "wmctrl", "-m")
 }
 
-// wayland makes the rig's user one with a Wayland session, and returns how often that has been connected to.
+// wayland gives the rig's user a fake Wayland session, and returns a count of the connections to it.
 func wayland(t *testing.T, r *rig.Rig) *atomic.Int32 {
 	t.Helper()
 	r.Setenv("XDG_RUNTIME_DIR", r.Dir)
@@ -134,6 +134,6 @@ func TestASingleInstanceProgramStartsAfresh(t *testing.T) {
 		said := r.Start("offstage", "run", "--", "fixture", "single").Line()
 		rig.Equal(t, "a leased one", strings.Fields(said)[0], "first")
 	}
-	// A bus numbers its clients, so this also shows that it has had no other.
+	// A bus numbers its clients, so this also shows that no other client has connected.
 	rig.Equal(t, "one with --host-bus", r.Must("offstage", "run", "--host-bus", "--", "fixture", "single"), "second :1.1")
 }

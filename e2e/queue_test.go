@@ -7,11 +7,11 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// full starts a broker with one slot, and a run that has it.
+// full starts a broker with one slot, and a run that holds that slot.
 func full(t *testing.T) (*rig.Rig, tenant) {
 	t.Helper()
 	r := newRig(t)
@@ -23,8 +23,10 @@ func TestARunThatWaitsSaysForWhatAndForWhom(t *testing.T) {
 	r, hog := full(t)
 	waiter := queueTenant(r, "--no-desktop", "--tag", "patient")
 	waiter.AwaitStderr(`^offstage: .*waiting for a slot \(--max is 1\), held by lease 1 \(the hog\)`)
-	rig.Equal(t, "the waiters", r.Status().Waiters, []protocol.Waiter{
-		{Tag: "patient", Priority: protocol.Interactive, Lacks: []string{"slot"}, BlockedBy: []int64{1}, Client: waiter.PID},
+	waiters := r.Status().Waiters
+	rig.Equal(t, "whether the wait has a beginning", waiters[0].AskedAt.IsZero(), false)
+	rig.Equal(t, "the waiters", waiters, []protocol.Waiter{
+		{Tag: "patient", Priority: protocol.Interactive, Lacks: []string{"slot"}, BlockedBy: []int64{1}, Client: waiter.PID, AskedAt: waiters[0].AskedAt},
 	})
 	rig.Match(t, r.Must("offstage", "ps"), `(?s)the hog.*patient`)
 	hog.finish()
@@ -98,7 +100,7 @@ func TestANestedRunGetsItsOwnDesktop(t *testing.T) {
 func TestANestedRunNeverWaitsForItsOwnAncestor(t *testing.T) {
 	r := newRig(t)
 	r.Broker("--max", 1)
-	// Not even with the outer lease's variables gone.
+	// The deadlock is detected even without the outer lease's variables.
 	said := r.Exits(125, "offstage", "run", "--no-desktop", "--", "env", "-u", "OFFSTAGE_LEASE", "offstage", "run", "--no-desktop", "--", "true").Stderr
 	rig.Match(t, said, `its own ancestor, lease 1`)
 }

@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/proc"
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/system/proc"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -30,7 +30,7 @@ func TestCommandsRunOnThroughARestart(t *testing.T) {
 			tenants := []tenant{startTenant(t, r, "--port", "PORT"), startTenant(t, r, "--port", "PORT", "--no-desktop")}
 			r.Must("offstage", "exec", 1, "--", "xprop", "-root", "-format", "MINE", "8s", "-set", "MINE", "still here")
 			r.Write(tenants[0].env["OFFSTAGE_DIR"]+"/notes", "kept")
-			void, _ := r.Lease(protocol.LeaseRequest{Desktop: new(false)}) // which only a connection keeps
+			void, _ := r.Lease(protocol.LeaseRequest{Desktop: new(false)}) // only a connection keeps this lease
 			waiter := queueTenant(r, "--port", "PORT", "--no-desktop")
 			r.AwaitWaiters(1)
 
@@ -70,7 +70,8 @@ func TestRunsSurviveOneCrashAfterAnother(t *testing.T) {
 	rig.Equal(t, "the broker", r.Status().Broker.PID, broker)
 }
 
-// daemonise leaves a daemon and prints its pid, once with no variables and then for each line of input.
+// daemonise is a script that starts a daemon with no variables, and then another daemon for each line of input. Each
+// daemon prints its pid.
 const daemonise = `daemon='echo $$; exec sleep 600'; setsid env -i sh -c "$daemon" & while read line; do (setsid sh -c "$daemon" &); done`
 
 func TestAShimKilledWhileRunStartsTheNextBrokerLeavesNoDaemon(t *testing.T) {
@@ -95,7 +96,7 @@ func TestAShimKilledBetweenBrokersFreesNoSlotUntilRunHasEndedItsTree(t *testing.
 	r.Setenv("OFFSTAGE_MAX", "1")
 	run := r.Start("offstage", "run", "--no-desktop", "--", "sh", "-c", daemonise)
 	daemon, shim := run.Number(), r.Status().Leases[0].Holds[0]
-	run.Signal(syscall.SIGSTOP)
+	rig.Freeze(t, run.PID)
 	r.KillBroker()
 	rig.Kill(shim)
 	rig.Await(t, "the shim to die", func() bool { return !rig.Alive(shim) })
@@ -134,7 +135,7 @@ func TestWithNoBrokerADesktopLastsAsLongAsItsHolder(t *testing.T) {
 	holder := r.Start("fixture", "linger")
 	grant, c := r.Lease(protocol.LeaseRequest{})
 	rig.Check(t, c.Hold(r.Context(), protocol.HoldRequest{Lease: grant.Lease, PID: holder.PID}))
-	r.Lease(protocol.LeaseRequest{}) // one that nothing holds
+	r.Lease(protocol.LeaseRequest{}) // no process holds this lease
 	r.KillBroker()
 
 	rig.Await(t, "the other desktops to end", func() bool { return len(matching(r, `__shim desktop`)) <= 1 })

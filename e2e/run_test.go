@@ -11,12 +11,13 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 )
 
 var relayed = []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR2}
 
-// marker follows a signal down the same path, so that a second copy of that one would come first.
+// marker is sent after the signal under test, and takes the same path. A duplicate of that signal would therefore
+// arrive before the marker.
 const marker = syscall.SIGUSR1
 
 func init() {
@@ -40,7 +41,7 @@ func init() {
 	}
 }
 
-// inheritance prints what a process is given by whoever starts it.
+// inheritance is a script that prints the state that it inherited from its parent.
 const inheritance = `
 	pwd; umask; ulimit -Sn; ulimit -Hn; nice; echo "$PATH|$ODD"
 	grep -E '^Sig(Ign|Blk)' /proc/self/status

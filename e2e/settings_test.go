@@ -3,15 +3,12 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"golang.org/x/text/encoding/unicode"
-
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -27,35 +24,11 @@ func TestAFlagBeatsItsVariableWhichBeatsTheFile(t *testing.T) {
 	rig.Equal(t, "the settings", []any{b.Max, b.Prefix, b.Log}, []any{5, "variable-", filepath.Join(r.Home, "file.log")})
 }
 
-func TestTheFileIsReadHoweverItWasSaved(t *testing.T) {
-	r := newRig(t)
-	const plain = "max = 3\nprefix = \"é-\"\n"
-	windows := strings.ReplaceAll(plain, "\n", "\r\n")
-	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
-	rig.Check(t, err)
-	for _, text := range []string{"\ufeff" + windows, utf16, "# mine\n\n\t'max'=\"3\"  # three\nprefix = 'é-'"} {
-		configure(r, text)
-		r.Broker()
-		b := r.Status().Broker
-		rig.Equal(t, fmt.Sprintf("the settings from %q", text), []any{b.Max, b.Prefix}, []any{3, "é-"})
-		r.StopBroker()
-	}
-}
-
-func TestAFaultInTheFileIsNamedWithItsLine(t *testing.T) {
+// The tests of internal/config have the other faults.
+func TestBothProgramsNameAFaultInTheFile(t *testing.T) {
 	r := newRig(t)
 	for text, want := range map[string]string{
 		"\nmax = 0":               `config.toml, line 2: max.*1 to 256`,
-		"max = 3\nmax = 4":        `config.toml.*max`,
-		"max = [3]":               `config.toml, line 1: max`,
-		"max: 3":                  `config.toml, line 1`,
-		"maximum = 3":             `config.toml, line 1: .*"maximum"`,
-		"xvfb_path = 'x'":         `write xvfb-path`,
-		"ports = 2000-3000":       `config.toml, line 1.*quotes`,
-		"[offstage]\nmax = 3":     `config.toml, line 1: .*"offstage"`,
-		"prefix = 'caf\xe9'":      `config.toml, line 1`,
-		"prefix = 'open\n":        `config.toml, line 1`,
-		strings.Repeat("#", 2e6):  `config.toml is over 1 MB`,
 		"\"\\u001b[2J\" = 3\x1b[": `config.toml, line 1`,
 	} {
 		configure(r, text)

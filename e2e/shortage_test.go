@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -38,7 +38,7 @@ func TestABrokerOutOfDescriptorsKeepsItsLeasesAndSaysSo(t *testing.T) {
 			t.Fatalf("no client was told; the last got %s", reply)
 		}
 		crowd = append(crowd, r.Dial())
-		_, _ = fmt.Fprintln(crowd[len(crowd)-1], `{"op":"hello"}`) // the last may have been turned away already
+		_, _ = fmt.Fprintln(crowd[len(crowd)-1], `{"op":"hello"}`) // the broker may already have refused the last connection
 	}
 	rig.Match(t, r.Exits(125, "offstage", "run", "--no-desktop", "--", "true").Stderr, `out of file descriptors.*ulimit -n`)
 	s, err := old.Status(r.Context())

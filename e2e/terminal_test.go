@@ -14,7 +14,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 )
 
 const ctrlC, ctrlD, ctrlZ = "\x03", "\x04", "\x1a"
@@ -62,7 +62,7 @@ func (term *terminal) press(keys string) {
 	rig.Check(term.t, err)
 }
 
-// expect waits for more of the screen to match, and returns all of it up to there.
+// expect waits until new output matches pattern, and returns the output up to that point.
 func (term *terminal) expect(pattern string) (passed string) {
 	term.t.Helper()
 	re := regexp.MustCompile(pattern)
@@ -130,7 +130,7 @@ func TestCtrlCArrivesOnce(t *testing.T) {
 	term.expectStatus(0)
 }
 
-// A shell gives up a script only if the command that Ctrl-C met died of it.
+// A shell aborts a script on Ctrl-C only if the running command was killed by that signal.
 func TestCtrlCEndsTheCommandAndTheScriptThatRanIt(t *testing.T) {
 	term := openTerminal(t)
 	term.press("bash -c 'offstage run --no-desktop -- fixture sleep; touch went-on'\n")
@@ -160,7 +160,7 @@ func TestCtrlZAndFg(t *testing.T) {
 	term.expectStatus(0)
 }
 
-// Editors take Ctrl-Z as a key, put the terminal in order, and then stop themselves.
+// Editors read Ctrl-Z as a key, restore the terminal's settings, and then stop themselves.
 func TestACommandThatStopsItselfStopsTheJob(t *testing.T) {
 	term := openTerminal(t)
 	term.press("offstage run --no-desktop -- sh -c 'kill -STOP $$; exit 5'\n")
@@ -186,7 +186,44 @@ func TestAHangUpEndsTheRun(t *testing.T) {
 	term := openTerminal(t)
 	term.press("offstage run --no-desktop -- fixture sleep\n")
 	command := term.expectPID()
-	term.shell.Kill() // whose session the terminal is
+	term.shell.Kill() // the shell leads the terminal's session
 	rig.AwaitGone(t, command)
 	term.r.AwaitLeases(0)
+}
+
+func TestCtrlCArrivesOnceWithoutCat(t *testing.T) {
+	term := openTerminal(t)
+	term.r.Broker()
+	run := fmt.Sprint("PATH=/nowhere ", rig.Program("offstage"), " run --no-desktop -- ", rig.Program("fixture"), " signals")
+	hideCat := fmt.Sprintf("unshare %s sh -c 'mount --bind /dev/null /bin/cat && %s'",
+		strings.Join(unshare(t, term.r, "--mount"), " "), strings.Replace(run, " ", " exec ", 1))
+	for _, line := range []string{run, hideCat} {
+		term.press(line + "\n")
+		term.expectPID()
+		run := term.foreground()
+		for range 5 {
+			term.press(ctrlC)
+			said := term.expect(`interrupt`)
+			rig.Check(t, syscall.Kill(run, marker))
+			rig.Equal(t, "the interrupts", strings.Count(said+term.expect(marker.String()), "interrupt"), 1)
+		}
+		term.press(ctrlD)
+		term.expectStatus(0)
+	}
+}
+
+func TestQuittingAQueuedRunPrintsNoStack(t *testing.T) {
+	term := openTerminal(t)
+	term.r.Broker("--max", 1)
+	startTenant(t, term.r, "--no-desktop")
+	for _, flags := range []string{"", "--detach"} {
+		term.press("offstage run --no-desktop " + flags + " -- true\n")
+		term.expect(`is waiting`)
+		// Any Go program prints its stacks if it gets SIGQUIT while it starts, and the shim may still be starting.
+		rig.AwaitAsleep(t, owners(term.r)...)
+		term.press("\x1c")
+		term.expectStatus(131)
+		term.r.AwaitWaiters(0)
+	}
+	rig.Equal(t, "whether a stack was printed", strings.Contains(term.r.Read("screen"), "goroutine"), false)
 }

@@ -9,11 +9,11 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 )
 
-// family starts one process of each kind that outlives a careless wrapper. Each
-// prints its pid, the parent last, which then waits for a line.
+// family is a script that starts one process of each kind that would outlive a careless wrapper. Each process prints
+// its pid. The parent prints last, and then waits for a line of input.
 const family = `#!/bin/sh
 member='echo $$; exec sleep 600'
 {
@@ -52,7 +52,7 @@ func TestTheWholeTreeEndsHoweverTheRunDoes(t *testing.T) {
 			r.Setenv("OFFSTAGE_MAX", "1")
 			cmd := r.Command("offstage", "run", "--", r.Write("family", family))
 			cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-			input, feed := pipe(t) // which, unlike Launch's, stays open when run has gone
+			input, feed := pipe(t) // unlike the input that Launch supplies, this pipe stays open after run has exited
 			cmd.Stdin = input
 			run := r.Launch(cmd)
 			run.Stdin = feed

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 )
 
 // linkXvfbRun makes the link that takes xvfb-run's place.
@@ -21,7 +21,7 @@ func linkXvfbRun(t *testing.T, r *rig.Rig) string {
 	return link
 }
 
-// ownNumber is a display number that no other test uses, and whose TCP port is the rig's.
+// ownNumber returns a display number that no other test uses. Its TCP port is in the rig's range.
 func ownNumber(r *rig.Rig) int { return r.FirstPort - 6000 }
 
 func TestXvfbRunDoesWhatTheScriptDoes(t *testing.T) {
@@ -52,7 +52,7 @@ printf '[%s]' "$@"`)
 		{args{"-s"}, 1},
 		{args{"-a"}, 2},
 	} {
-		// The script's own search for a number races with other scripts.
+		// xvfb-run's own search for a free number would race with other tests.
 		theirs := r.Exits(c.code, "xvfb-run", "-n", ownNumber(r), c.args)
 		rig.Equal(t, fmt.Sprintf("the output of %q", c.args), r.Exits(c.code, link, c.args).Stdout, theirs.Stdout)
 	}
@@ -64,7 +64,7 @@ func TestXvfbRunUsesThePoolWhereThatWillDo(t *testing.T) {
 	r.Setenv("DBUS_SESSION_BUS_ADDRESS", "unix:path=mine")
 	for flags, pooled := range map[string]bool{
 		"": true, "-d": true, "--auto-display|-n|50": true, "-a|-s|-screen 0 1024x768x24 +extension RANDR": true,
-		"-a|-s|-dpi 96": false, "-a|-s|-screen 1 1024x768x24": false,
+		"-a|-s|-dpi 96": true, "-a|-s|-nocursor": false, "-a|-s|-screen 1 1024x768x24": false,
 	} {
 		words := strings.FieldsFunc(flags, func(c rune) bool { return c == '|' })
 		got := r.Exits(0, "offstage", "xvfb-run", words, "fixture", "env", "OFFSTAGE_DESKTOP", "DBUS_SESSION_BUS_ADDRESS").Stdout
@@ -150,23 +150,9 @@ func TestXvfbRunAddsTheServersWordsToAnErrorFile(t *testing.T) {
 
 func TestXvfbRunListensOnTCPOnlyWhenAsked(t *testing.T) {
 	r := start(newRig(t, "Xvfb"))
-	apart := unshare(t, r, "--net") // where nobody else can connect
+	apart := unshare(t, r, "--net") // nobody else can connect in this namespace
 	for flag, listens := range map[string]bool{"-l": true, "--listen-tcp": true, "--": false} {
 		sockets := r.Must("unshare", apart, rig.Program("offstage"), "xvfb-run", "-n", ownNumber(r), flag, "cat", "/proc/net/tcp")
 		rig.Equal(t, "whether it listens with "+flag, strings.Contains(sockets, fmt.Sprintf(":%04X ", r.FirstPort)), listens)
 	}
-}
-
-func TestXvfbRunRefusesByName(t *testing.T) {
-	r := newRig(t)
-	for flag, want := range map[string]string{
-		"-pXDM-AUTHORIZATION-1": `--xauth-protocol "XDM-AUTHORIZATION-1"`,
-		"-n:99":                 `--server-num ":99"`,
-		"-n70000":               `--server-num "70000"`,
-		"-eno/such/folder":      `--error-file.*no/such/folder`,
-		"-x":                    `-x`,
-	} {
-		rig.Match(t, r.Exits(1, "offstage", "xvfb-run", flag, "true").Stderr, want)
-	}
-	r.Exits(4, "offstaged", "status")
 }

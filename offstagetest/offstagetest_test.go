@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/offstage-dev/offstage/internal/browser/devtools"
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/offstagetest"
 )
 
@@ -38,6 +38,26 @@ func TestADesktopLastsAsLongAsItsTest(t *testing.T) {
 		rig.Equal(t, "the tag", r.Status().Leases[0].Tag, t.Name())
 	})
 	rig.Equal(t, "the leases left", len(r.Status().Leases), 0)
+}
+
+func TestAWindowThatATestLeavesDoesNotMakeItsDesktopDirty(t *testing.T) {
+	r := enter(t)
+	r.Broker("--max", 1)
+	t.Run("careless", func(t *testing.T) { r.Window(offstagetest.Desktop(t).Grant) })
+	r.Must("offstage", "run", "--no-wait", "--", "true")
+}
+
+func TestEnvironKeepsTheTestsOwnChoices(t *testing.T) {
+	enter(t).Broker("--spares", 0)
+	t.Setenv("QT_QPA_PLATFORM", "offscreen")
+	t.Setenv("GDK_BACKEND", "wayland")
+	t.Setenv("HTTP_PROXY", "http://proxy.invalid")
+	t.Setenv("no_proxy", "intranet")
+	lease := offstagetest.Desktop(t)
+	lease.Env["OFFSTAGE_CDP_URL"] = "http://127.0.0.1:1/secret" // as if it had a browser, which is slow to start
+	for _, want := range []string{"QT_QPA_PLATFORM=offscreen", "GDK_BACKEND=x11", "no_proxy=intranet,127.0.0.1,localhost"} {
+		rig.Equal(t, "whether the environment has "+want, slices.Contains(lease.Environ(), want), true)
+	}
 }
 
 func TestParallelTestsTakeTurnsAndShareNoPort(t *testing.T) {

@@ -24,7 +24,7 @@ const (
 	Unsupported   Code = "unsupported"
 	StartFailed   Code = "start-failed"
 	WaitTimeout   Code = "wait-timeout"
-	// Cancelled answers a waiting lease that its own connection withdrew.
+	// Cancelled is the reply to a waiting lease request that its own connection withdrew.
 	Cancelled Code = "cancelled"
 	// Unavailable means that the broker itself is short of something, such as
 	// disk or file descriptors, or is stopping. Its leases are kept.

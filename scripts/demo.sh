@@ -16,7 +16,7 @@ show() {
 	"$@"
 }
 
-# Each terminal writes down the first line typed into it, and what it was given.
+# Each terminal records the first line typed into it, along with its display and port.
 cat >terminal <<'END'
 #!/bin/sh
 read -r line

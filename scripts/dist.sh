@@ -2,7 +2,8 @@
 # Usage: dist.sh VERSION [OS/ARCH...]
 #
 # Makes dist/ afresh: an archive for each target, a .deb for each Linux one, the
-# Node client's tarball, and SHA256SUMS. The same commit and tools give the same bytes.
+# Node client's tarball, the Python client's wheel, and SHA256SUMS.
+# The same commit and tools give the same bytes.
 set -euo pipefail
 umask 022
 cd "$(dirname "$0")/.."
@@ -30,15 +31,15 @@ trap 'rm -rf "$scratch"' EXIT
 out=$scratch/dist
 mkdir "$out"
 
-# programs DIR
+# programs DIR builds offstage and offstaged into DIR.
 programs() {
-	local link="-s -w -X github.com/offstage-dev/offstage/internal/version.stamp=$stamp" windowless=
+	local link="-s -w -X github.com/offstage-dev/offstage/internal/util/version.stamp=$stamp" windowless=
 	[ "$os" != windows ] || windowless='-H windowsgui' # so that no console flashes when a GUI program starts it
 	GOOS=$os GOARCH=$arch go build -trimpath -buildvcs=false -ldflags "$link" -ldflags "./cmd/offstaged=$link $windowless" \
 		-o "$1/" ./cmd/offstage ./cmd/offstaged
 }
 
-# documents DIR: ours, and the licences of all that the programs link.
+# documents DIR copies our documentation into DIR, with the licences of every module that the programs link.
 documents() {
 	mkdir -p "$1"
 	find . -maxdepth 1 \( -name LICENSE -o -name README.md -o -name docs \) -exec cp -r --no-preserve=mode -t "$1" {} +
@@ -62,7 +63,7 @@ windows_archive() {
 	(cd "$scratch" && find "$name" | sort | zip -qX -@ "$out/$name.zip")
 }
 
-# The archive is laid out as a prefix, to be unpacked into ~/.local or /usr/local.
+# The archive has the layout of an installation prefix, so it can be unpacked into ~/.local or /usr/local.
 unix_archive() {
 	programs "$tree/bin"
 	[ -d "$scratch/share" ] || go run -trimpath ./scripts/manual "$scratch/share" "$stamp"
@@ -73,7 +74,7 @@ unix_archive() {
 }
 
 debian_package() {
-	local root=$scratch/deb-$arch release=${version/-/\~} # which sorts a pre-release before its release
+	local root=$scratch/deb-$arch release=${version/-/\~} # a tilde makes dpkg sort a pre-release before its release
 	mkdir -p "$root/DEBIAN"
 	mv "$tree" "$root/usr"
 	mv "$root/usr/share/zsh/site-functions" "$root/usr/share/zsh/vendor-completions"
@@ -113,6 +114,7 @@ for target; do
 	rm -rf "$tree"
 done
 npm_tarball
+scripts/wheel.sh "$stamp" "$out"
 (cd "$out" && sha256sum -- * >"$scratch/sums" && mv "$scratch/sums" SHA256SUMS)
 rm -rf dist
 mv "$out" dist

@@ -1,8 +1,8 @@
 #!/bin/bash
 # Usage: lab.sh docker|kubernetes COMMAND...
-# Runs COMMAND beside a real engine, in a lab: a throwaway machine made of
-# namespaces, with no route out. Nothing in it outlasts COMMAND, and this
-# machine's network and settings stay as they were. It needs root.
+# Runs COMMAND with a real Docker engine or Kubernetes cluster, in a "lab": a temporary set of Linux namespaces with no
+# route to the outside. Everything in the lab ends when COMMAND does, and this machine's network and settings are not
+# changed. It needs root.
 set -euo pipefail
 
 scripts=$(dirname "$(realpath "$0")")
@@ -20,14 +20,14 @@ fi
 
 mkdir -p "$LAB_CACHE"
 exec {lock}>"$LAB_CACHE/lock"
-flock "$lock" # labs share the engine's store of images
+flock "$lock" # run one lab at a time, because labs share the engine's image store
 "$scripts/lab/fetch.sh" "$1"
 
 LAB=$(mktemp -d /tmp/lab.XXXXXX)
 chmod 755 "$LAB"
 export LAB
 
-# The engines get cgroups of their own, below ours where the kernel allows that, so that our limits hold for them.
+# The engines get their own cgroups. Where the kernel allows it, these are below ours, so that our limits apply to them.
 cgroups=()
 if [ -e /sys/fs/cgroup/cgroup.controllers ]; then
 	cgroups=("/sys/fs/cgroup/${LAB##*/}")
@@ -53,7 +53,7 @@ trap dismantle EXIT
 mkdir "${cgroups[@]}"
 (
 	for cgroup in "${cgroups[@]}"; do
-		if [[ $cgroup = /sys/fs/cgroup/cpuset/* ]]; then # it starts with no CPU and no memory
+		if [[ $cgroup = /sys/fs/cgroup/cpuset/* ]]; then # a new cpuset has no CPUs and no memory nodes
 			cat "$cgroup/../cpuset.cpus" >"$cgroup/cpuset.cpus"
 			cat "$cgroup/../cpuset.mems" >"$cgroup/cpuset.mems"
 		fi

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Usage: packages.sh GROUP...
-# Installs those of the groups' packages in packages.txt that are missing.
+# Installs any missing packages that packages.txt lists for the given groups.
 set -eu
 
 missing=
@@ -21,5 +21,5 @@ sudo=
 [ "$(id -u)" = 0 ] || sudo=sudo
 echo "Installing${sudo:+ with sudo}:$missing"
 $sudo apt-get update -qq
-# shellcheck disable=SC2086 # one word to a package
+# shellcheck disable=SC2086 # $missing must be split into one word per package
 $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $missing >/dev/null

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Prints the checkout's version as the go command spells it, so that every way of installing agrees.
+# Prints the checkout's version in the go command's format, so that every installation method reports the same version.
 set -eu
 
 if [ ! -e .git ] || ! commit=$(TZ=UTC git log -1 --no-show-signature --abbrev=12 --date=format-local:%Y%m%d%H%M%S --format=%cd-%h 2>/dev/null); then

@@ -1,25 +1,24 @@
 #!/bin/bash
 # Usage: wine.sh COMMAND [ARG...]
 #
-# Runs a Linux command with a throwaway Wine around it: a new prefix, on an X
-# server of its own. Both go, with every Windows process, when the command ends.
+# Runs a Linux command with a temporary Wine environment: a new prefix, on its own X server. Both are removed, and every
+# Windows process is ended, when the command exits.
 #
 #   scripts/wine.sh wine offstage run -- cmd /c set OFFSTAGE
 #   scripts/wine.sh sh -c 'wine node --test >out.txt 2>&1 </dev/null'
 #   scripts/wine.sh bash      # and in that shell, wine.sh rebuilds and reuses the prefix
 #
-# Wine's PATH has offstage.exe and offstaged.exe, freshly built, and a Windows
-# node.exe and npm.cmd. RIG_BIN is the first two's folder, as Windows spells it.
-# Give node.exe files for its standard three: it cannot use a Unix pipe.
-# NODE_FOR_WINDOWS may name an unpacked Node 20 or 22, in place of conda-forge's.
-# If there is no Node to be had, NEEDS_NODE skips the command.
+# Wine's PATH has freshly built copies of offstage.exe and offstaged.exe, and a Windows node.exe and npm.cmd. RIG_BIN is
+# the Windows path of the folder with offstage.exe and offstaged.exe. Redirect node.exe's standard input, output and
+# error to files, because it cannot use a Unix pipe. NODE_FOR_WINDOWS may name an unpacked Node 20 or 22 to use instead
+# of conda-forge's. If NEEDS_NODE is set and Node is not available, the command is skipped.
 set -eu
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 bin=$root/.cache/wine-bin
 node=${NODE_FOR_WINDOWS:-$root/.cache/node-22-windows} # 24 crashes in Wine 8
 
-# The wine tag allows for Wine's faults, and no release has it.
+# The wine build tag enables workarounds for Wine's bugs. Releases are built without it.
 build() {
 	local link='-s -w -checklinkname=0'
 	GOOS=windows GOARCH=amd64 CGO_ENABLED=0 go build -C "$root" -buildvcs=false -tags wine \
@@ -45,7 +44,8 @@ make_prefix() {
 		printf '%s\n' 'LIBRARY bcryptprimitives.dll' EXPORTS 'ProcessPrng = advapi32.SystemFunction036' >"$scratch/exports.def"
 		ld -m i386pep --shared -e 0 -o "$library" "$scratch/exports.def"
 	fi
-	# Start Wine's services now and for good, or they would inherit the command's output and keep it open.
+	# Start Wine's services now and keep them running. Otherwise they would inherit the command's output and hold it
+	# open.
 	wineserver --kill
 	wineserver --wait
 	wineserver --persistent
@@ -68,8 +68,8 @@ if [ -n "${WINE_IS_THROWAWAY:-}" ]; then
 	build
 	exec "$@"
 fi
-# Debian's Wine has no preloader, so a randomly placed heap now and then lands on an address that Windows
-# fixes, and that process fails to start. A container may not let us turn the randomness off.
+# Debian's Wine has no preloader, so a randomly placed heap sometimes lands on an address that Windows reserves, and
+# that process fails to start. Turn address randomisation off, unless a container forbids that.
 if [ -z "${WINE_IS_UNRANDOMISED:-}" ] && setarch -R true 2>/dev/null; then
 	WINE_IS_UNRANDOMISED=1 exec setarch -R "$0" "$@"
 fi
@@ -78,6 +78,7 @@ fetch_node
 
 scratch=$(mktemp -d)
 export WINE_IS_THROWAWAY=1 WINEPREFIX=$scratch/prefix WINEDEBUG=${WINEDEBUG:--all} LC_ALL=C.UTF-8
+export TMPDIR=$scratch # Debian's Wine makes a folder there for its server, and does not remove it
 export WINEDLLOVERRIDES='mscoree,mshtml,winemenubuilder.exe,winedbg.exe=' # no downloads, menu entries or crash dialogs
 export RIG_BIN=Z:${bin//\//\\}
 export WINEPATH="$RIG_BIN;Z:${node//\//\\}"

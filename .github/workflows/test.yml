@@ -22,6 +22,8 @@ jobs:
       options: --init --privileged --shm-size 1g # the labs make namespaces and cgroups
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # e2e/upgrade builds the last release from the history
       - uses: actions/setup-node@v5
         with:
           node-version: 22

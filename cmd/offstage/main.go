@@ -6,14 +6,14 @@ import (
 	"runtime"
 
 	"github.com/offstage-dev/offstage/internal/cli"
-	"github.com/offstage-dev/offstage/internal/proc"
 	"github.com/offstage-dev/offstage/internal/run"
 	"github.com/offstage-dev/offstage/internal/shim"
+	"github.com/offstage-dev/offstage/internal/system/proc"
 )
 
 func main() {
-	runtime.GOMAXPROCS(1) // it only ever waits, and waking more threads would slow each launch
-	shim.Main(run.Roles)
+	runtime.GOMAXPROCS(1) // this program mostly waits, and starting more threads would slow each launch
+	shim.Main(run.Roles, cli.Roles, brokerRoles())
 	proc.Init()
 	os.Exit(cli.Main(os.Args))
 }

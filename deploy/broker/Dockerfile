@@ -4,7 +4,7 @@
 FROM scratch
 COPY offstage offstaged /bin/
 
-# By number, so that Kubernetes can see that it is not root.
+# The user is numeric, so that Kubernetes can verify that it is not root.
 USER 1000:1000
 ENV OFFSTAGE_HOME=/run/offstage/home
 EXPOSE 7400

@@ -12,8 +12,9 @@ RUN apt-get update \
  && install -d -o browser -g browser /profile \
  && install -d -m 1777 /tmp/.X11-unix
 COPY entry.sh /usr/local/bin/offstage-browser
+COPY gate.sh /usr/local/bin/offstage-gate
 
-# By number, so that Kubernetes can see that it is not root.
+# The user is numeric, so that Kubernetes can verify that it is not root.
 USER 1000:1000
 EXPOSE 9222
 ENTRYPOINT ["tini", "--", "offstage-browser"]

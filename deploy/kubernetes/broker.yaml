@@ -9,16 +9,29 @@ spec:
   ports:
     - {name: http, port: 80, targetPort: http}
 ---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: offstage
+  namespace: offstage
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow # an outage of the database must not hold up a drain
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: offstage
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: offstage
   namespace: offstage
 spec:
-  # A database has one broker at a time, so a second could only wait for the first to go.
-  replicas: 1
+  # One replica is the active broker. The other is a standby, which is ready while it can forward requests to the first.
+  replicas: 2
   strategy:
-    type: Recreate
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
     matchLabels:
       app.kubernetes.io/name: offstage
@@ -28,12 +41,21 @@ spec:
         app.kubernetes.io/name: offstage
     spec:
       serviceAccountName: offstage
-      enableServiceLinks: false # its own Service's would pass for settings
+      enableServiceLinks: false # the broker would read its own Service's OFFSTAGE_* variables as settings
       securityContext:
         runAsNonRoot: true
         fsGroup: 1000
         seccompProfile: {type: RuntimeDefault}
-      tolerations: # it leaves a lost node after 10 s rather than 5 min
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: offstage
+      tolerations: # move a broker off a lost node after 10 s rather than 5 min
         - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 10}
         - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 10}
       containers:
@@ -49,7 +71,10 @@ spec:
                 secretKeyRef: {name: offstage, key: store}
           ports:
             - {name: http, containerPort: 7400}
-          startupProbe: # it may have to wait for its predecessor's lock
+          lifecycle:
+            preStop: # keep serving until the Service has stopped sending requests here
+              sleep: {seconds: 3}
+          startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 1
             failureThreshold: 60

@@ -1,4 +1,4 @@
-# See docs/kubernetes.md. Set no namespace here or in an overlay: there are two.
+# See docs/kubernetes.md. Do not set a namespace here or in an overlay, because the resources use two namespaces.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
@@ -14,6 +14,7 @@ configMapGenerator:
       - OFFSTAGE_KUBERNETES_NAMESPACE=offstage-browsers
       - OFFSTAGE_KUBERNETES_OWNER=offstage
       - OFFSTAGE_BROWSERS=20
+      - OFFSTAGE_STANDBY=true
       - OFFSTAGE_HTTP=0.0.0.0:7400
       - OFFSTAGE_TOKEN_FILE=/etc/offstage/secret/token
       - OFFSTAGE_LOG=-

@@ -1,4 +1,4 @@
-# Whoever may make Pods in a namespace can read its Secrets, so the browsers have one to themselves.
+# Anybody who can create Pods in a namespace can read its Secrets, so the browsers get a separate namespace.
 apiVersion: v1
 kind: Namespace
 metadata:

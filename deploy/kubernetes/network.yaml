@@ -1,4 +1,4 @@
-# A browser's CDP port asks for no secret, so only the broker may reach it.
+# Only a password that travels unencrypted guards a browser's CDP port, so only the broker may reach it.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

@@ -16,15 +16,15 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 )
 
-// relay stands between one broker and the lab's API server.
+// relay is a proxy between one broker and the lab's API server.
 type relay struct {
 	*httptest.Server
 	down    atomic.Bool
 	watches atomic.Int32
-	reads   atomic.Int32 // of Pods, other than watches
+	reads   atomic.Int32 // the number of requests that read Pods, not counting watches
 }
 
 func (w *world) relayToCluster() *relay {

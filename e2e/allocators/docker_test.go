@@ -3,6 +3,7 @@
 package allocators
 
 import (
+	"net/http"
 	"os"
 	"os/exec"
 	"strconv"
@@ -10,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -25,7 +26,7 @@ var docker = kind{noCopy: true, noLogin: true, setUp: func(t *testing.T, r *rig.
 	}
 }}
 
-// containers returns those of a rig's broker, running or not.
+// containers returns the containers of a rig's broker, including those that have stopped.
 func containers(r *rig.Rig) []string {
 	return strings.Fields(r.Must("docker", "ps", "-aq", "--filter", "label=offstage.dev/owner="+r.Getenv("OFFSTAGE_DOCKER_OWNER")))
 }
@@ -45,6 +46,35 @@ func TestDockerRunsACommandWithAConfinedBrowser(t *testing.T) {
 	rig.Equal(t, "what a page sees", w.evaluate(headed.Browser, "data:,", `navigator.userAgent + new Date().getTimezoneOffset()`), "two words-540")
 }
 
+func TestDockerBrowserAnswersOnlyItsBroker(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, docker)
+	w.start("--spares", 0)
+	held := w.take("work")
+	w.LogIn(held.Browser.CDPURL, "ada")
+	id := containers(w.Rig)[0]
+	published := w.Must("docker", "port", id, "9222")
+	own := w.Must("docker", "inspect", "-f", "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}", id) + ":9222"
+	for _, address := range []string{published, own, "offstage:wrong@" + published, held.Browser.CDPAddr} {
+		status, _ := w.CurlAs(rig.Nobody, "http://"+address+"/json/list")
+		rig.Equal(t, "what another user gets at "+address, status, http.StatusForbidden)
+	}
+	const ask = `printf 'GET /json/list HTTP/1.1\r\nHost: localhost\r\n\r\n' | socat -t 60 - "TCP:$0"`
+	rig.Match(t, w.Must("docker", "run", "--rm", "--entrypoint", "sh", "offstage-browser", "-c", ask, own), `^HTTP/1.1 403`)
+	rig.Equal(t, "the login", w.User(held.Browser.CDPURL), "ada")
+	const warning = "does not check OFFSTAGE_CDP_PASSWORD"
+	rig.Equal(t, "whether the log has a warning", strings.Contains(w.Log(), warning), false)
+
+	// Without a password the image behaves like one that knows of none.
+	w.StopBroker()
+	w.start("--spares", 0, "--docker-env", "OFFSTAGE_CDP_PASSWORD=")
+	rig.Equal(t, "the login", w.User(w.take("work").Browser.CDPURL), "ada")
+	rig.Await(t, "the warning", func() bool { return strings.Contains(w.Log(), warning) })
+	member := w.API()
+	member.Token = w.Must("offstage", "token", "add", "bob")
+	rig.Match(t, member.Expect(http.StatusBadGateway, "POST /v1/leases", `{"browser": {"headless": true}, "wait": true}`), "a member cannot have a browser.*"+warning)
+}
+
 func TestDockerContainerRemovedBehindTheBrokersBack(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, docker)
@@ -60,13 +90,13 @@ func TestDockerContainerRemovedBehindTheBrokersBack(t *testing.T) {
 func TestDockerRemovesItsOrphansAndNobodyElses(t *testing.T) {
 	t.Parallel()
 	ours, theirs := newWorld(t, docker), newWorld(t, docker)
-	// Both have the default owner, and count their surfaces from the same number.
+	// Both brokers have the default owner, and give their browsers the same ids.
 	for _, w := range []*world{ours, theirs} {
 		w.Unsetenv("OFFSTAGE_DOCKER_OWNER")
 		w.start()
 	}
 	ours.LogIn(ours.take("work").Browser.CDPURL, "ada")
-	// The container has its volume's name.
+	// The container has the same name as its volume.
 	orphan := rig.Decode[[]protocol.Profile](t, ours.Must("offstage", "profile", "ls", "--json"))[0].Path
 	ours.Must("docker", "container", "inspect", orphan)
 	kept := theirs.take("work")
@@ -130,7 +160,7 @@ func TestDockerDoctorTriesTheEngine(t *testing.T) {
 	rig.Match(t, w.Run("offstage", "doctor").Stdout, `PROBLEM +docker .*absent\.sock.*start the engine`)
 }
 
-// This and those below have the engine to themselves.
+// This test and those after it need the engine to themselves, so they do not run in parallel.
 func TestDockerEngineRestartedUnderALease(t *testing.T) {
 	w := newWorld(t, docker)
 	w.start("--sweep-interval", "200ms")
@@ -154,7 +184,7 @@ func TestDockerEngineThatHangsCostsNoLease(t *testing.T) {
 	w.LogIn(l.Browser.CDPURL, "ada")
 	pid, err := strconv.Atoi(w.Read(inLab(t, "docker.pid")))
 	rig.Check(t, err)
-	rig.Check(t, syscall.Kill(pid, syscall.SIGSTOP))
+	rig.Freeze(t, pid)
 	resume := func() { _ = syscall.Kill(pid, syscall.SIGCONT) }
 	defer resume()
 
@@ -185,7 +215,7 @@ func TestDockerLeaseOutlivesAnEngineWithLiveRestore(t *testing.T) {
 	w.awaitBrowsers(0)
 }
 
-// engine starts or stops the lab's. It is no process of a rig's.
+// engine starts or stops the lab's Docker engine, which does not belong to any rig.
 func engine(t *testing.T, args ...string) {
 	t.Helper()
 	cmd := exec.Command("dockerd.sh", args...)

@@ -9,7 +9,7 @@ import (
 	"net/url"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -18,7 +18,7 @@ func TestKubernetesFailoverUnderLoad(t *testing.T) {
 	const token = "the-token-that-they-all-have"
 	database, owner := rig.Postgres(t), uniqueName()
 	load := newLoad(t)
-	// It stands in for the Service.
+	// This proxy stands in for the Kubernetes Service.
 	service := httptest.NewServer(&httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			target, _ := url.Parse(load.newest().url)
@@ -46,7 +46,7 @@ func TestKubernetesFailoverUnderLoad(t *testing.T) {
 	first, _ := start(database.URL())
 	kept := join(first).take(t, "kept")
 	first.LogIn(kept.Browser.CDPURL, "ada")
-	// They contend for the profiles, and with the throwaways for room.
+	// The clients compete for the profiles, and compete with the throwaways for capacity.
 	stop := load.start("a", "a", "b", "b", "c", "")
 	defer stop()
 	survived := func(fault string) {
@@ -66,7 +66,7 @@ func TestKubernetesFailoverUnderLoad(t *testing.T) {
 	third, _ := start(database.URL())
 	rig.Await(t, "the broker that was cut off to say so", func() bool { return cutOff.readiness() == http.StatusServiceUnavailable })
 	last := join(third)
-	survived("a broker was cut off") // and is still being asked for leases
+	survived("a broker was cut off") // clients are still asking that broker for leases
 	link.Mend()
 	rig.Match(t, superseded.Exits(1).Stderr, "another broker has taken over")
 

@@ -16,11 +16,12 @@ import (
 	"testing"
 
 	"github.com/offstage-dev/offstage/internal/browser/profile"
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// agent is a second broker, as the host. The broker under test reaches it through a proxy that takes notes.
+// agent is a second broker that acts as the host agent. The broker under test reaches it through a proxy that records
+// the requests.
 type agent struct {
 	*rig.Rig
 	flags []any
@@ -33,7 +34,7 @@ type agent struct {
 func (a *agent) start() int { return a.Broker(append([]any{"--spares", 0}, a.flags...)...) }
 
 func (a *agent) kind() kind {
-	return kind{noCopy: true, noLogin: true, noProfileList: true, setUp: func(t *testing.T, r *rig.Rig) backend {
+	return kind{noCopy: true, noLogin: true, noProfileList: true, noOptions: true, setUp: func(t *testing.T, r *rig.Rig) backend {
 		a.Rig = rig.New(t)
 		a.start()
 		api := a.API()
@@ -53,7 +54,7 @@ func (a *agent) kind() kind {
 			}
 		}))
 		t.Cleanup(proxy.Close)
-		t.Cleanup(func() { r.Run("offstaged", "stop") }) // while its host is still there
+		t.Cleanup(func() { r.Run("offstaged", "stop") }) // stop the broker while its host is still running
 		r.Setenv("OFFSTAGE_HOST_TOKEN", api.Token)
 		return backend{
 			flags:    []string{"--allocator", "host", "--host-endpoint", proxy.URL},
@@ -91,17 +92,17 @@ func TestAThrowawayLeavesItsHostNoProfile(t *testing.T) {
 	rig.Equal(t, "the host's profiles", host.Must("offstage", "profile", "ls", "--json"), "[]")
 }
 
-// No browser need start: the host migrates first.
+// The host migrates the profile before it starts a browser, so this test needs no working browser.
 func TestAMigrationIsPassedOnToTheHost(t *testing.T) {
 	w, host := withAgent(t, "--browser-path", "no-such-browser")
-	shelf := profile.Shelf(filepath.Join(host.Home, "profiles"))
-	_, err := shelf.Open("pdpp:github")
+	profiles := profile.Store(filepath.Join(host.Home, "profiles"))
+	_, err := profiles.Open("pdpp:github")
 	rig.Check(t, err)
 	w.start()
 	const post, order = "POST /browser-surface/leases", `{"run_id": "r", "connector_id": "github", "connection_id": %q, "migrate_connector_profile": %t}`
 	w.API().Expect(502, post, fmt.Sprintf(order, "grace", false))
 	w.API().Expect(502, post, fmt.Sprintf(order, "ada", true))
-	rig.Equal(t, "whether ada has the legacy profile", shelf.Has("pdpp:github:ada"), true)
+	rig.Equal(t, "whether ada has the legacy profile", profiles.Has("pdpp:github:ada"), true)
 
 	w.API().Expect(502, post, `{"run_id": "early", "connector_id": "github"}`)
 	rig.Match(t, host.Log(), `\(pdpp:github\) is starting`)
@@ -112,7 +113,7 @@ func TestAnIdleSurfaceStaysInUseOnItsHost(t *testing.T) {
 	w.start()
 	first := w.take("work")
 	first.release()
-	// This one has no CDP client, and so shows when the host's TTL has passed.
+	// This lease has no CDP client, so its end shows that the host's TTL has passed.
 	host.API().Expect(200, "POST /browser-surface/leases", `{"run_id": "r", "connector_id": "c", "headless": true}`)
 	host.AwaitStatus("the unvisited lease to lapse", func(s protocol.Status) bool { return len(s.BrowserLeases) == 1 })
 	rig.Equal(t, "the warm surface", w.take("work").Browser.Surface, first.Browser.Surface)
@@ -188,7 +189,7 @@ func TestAHostThatHangsDelaysNobodyElse(t *testing.T) {
 	w.start("--browsers", 1, "--start-timeout", "2s")
 
 	pid := host.Status().Broker.PID
-	rig.Check(t, syscall.Kill(pid, syscall.SIGSTOP))
+	rig.Freeze(t, pid)
 	wake := func() { _ = syscall.Kill(pid, syscall.SIGCONT) }
 	defer wake()
 	rig.Match(t, w.refusal(headless("work")), "--start-timeout.*if the host is full, lower --browsers")

@@ -8,16 +8,16 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// Every broker here has the role in deploy/kubernetes and no more.
+// Every broker in these tests has only the permissions of the role in deploy/kubernetes.
 var kubernetes = kind{noCopy: true, noLogin: true, setUp: func(t *testing.T, r *rig.Rig) backend {
 	r.Setenv("KUBECONFIG", inLab(t, "broker.yaml"))
 	r.Setenv("OFFSTAGE_KUBERNETES_OWNER", uniqueName())
 	t.Cleanup(func() {
-		if t.Failed() { // or its Pods would leave the node no room for the next test's
+		if t.Failed() { // otherwise its Pods would leave no room on the node for the next test
 			r.Run("kubectl", admin(t), "delete", "--wait=false", pods(t, r))
 		}
 	})
@@ -28,12 +28,12 @@ var kubernetes = kind{noCopy: true, noLogin: true, setUp: func(t *testing.T, r *
 	}
 }}
 
-// admin makes kubectl the administrator of the lab's cluster.
+// admin returns the flags that make kubectl act as the administrator of the lab's cluster.
 func admin(t *testing.T) []string {
 	return []string{"--kubeconfig", inLab(t, "admin.yaml"), "--cache-dir", inLab(t, "") + "/kubectl", "-n", "offstage-browsers"}
 }
 
-// pods returns those of a rig's broker, as pod/NAME.
+// pods returns the Pods of a rig's broker, each as pod/NAME.
 func pods(t *testing.T, r *rig.Rig) []string {
 	return strings.Fields(r.Must("kubectl", admin(t), "get", "pods", "-o", "name", "-l", "offstage.dev/owner="+r.Getenv("OFFSTAGE_KUBERNETES_OWNER")))
 }
@@ -43,7 +43,7 @@ func (w *world) kubectl(args ...any) string {
 	return w.Must("kubectl", append([]any{admin(w.t)}, args...)...)
 }
 
-// podTemplate returns the flags that lay a spec over the usual Pod's.
+// podTemplate returns the flags that merge spec into the default Pod's spec.
 func (w *world) podTemplate(spec string) []string {
 	return []string{"--kubernetes-template", w.Write("template.yaml", "kind: Pod\nspec: "+spec)}
 }
@@ -81,7 +81,7 @@ func TestKubernetesSaysWhyALeaseFailed(t *testing.T) {
 			w.kubectl("create", "--raw", "/api/v1/namespaces/offstage-browsers/pods/"+pod+"/eviction", "-f", eviction)
 		},
 		"its container browser exited": func(w *world, pod string) {
-			w.Run("kubectl", admin(w.t), "exec", pod, "--", "sh", "-c", "kill 1") // which may take the shell with it
+			w.Run("kubectl", admin(w.t), "exec", pod, "--", "sh", "-c", "kill 1") // this may fail, because the shell dies with the container
 		},
 	} {
 		t.Run(says, func(t *testing.T) {
@@ -142,7 +142,7 @@ spec: {storageClassName: absent}
 func TestKubernetesReportsAQuotaAndRecovers(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, kubernetes)
-	// It counts only Pods with a deadline, which no other test's have.
+	// The quota counts only Pods that have a deadline, and no other test's Pods have one.
 	w.kubectl("create", "quota", "one-pod", "--hard=pods=1", "--scopes=Terminating")
 	defer w.kubectl("delete", "quota", "one-pod")
 	w.kubectl("wait", "quota/one-pod", "--for=jsonpath={.status.hard.pods}=1")
@@ -158,7 +158,7 @@ func TestKubernetesReportsAQuotaAndRecovers(t *testing.T) {
 func TestKubernetesRemovesItsOrphansAndNobodyElses(t *testing.T) {
 	t.Parallel()
 	ours, theirs := newWorld(t, kubernetes), newWorld(t, kubernetes)
-	// Both have the default owner, and count their surfaces from the same number.
+	// Both brokers have the default owner, and give their browsers the same ids.
 	for _, w := range []*world{ours, theirs} {
 		w.Unsetenv("OFFSTAGE_KUBERNETES_OWNER")
 		w.start()

@@ -12,8 +12,8 @@ import (
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// inLab returns the path of one of the lab's files. These tests stop engines and
-// delete Pods, so they run in no other place, and reach their engine by no other way.
+// inLab returns the path of one of the lab's files, and fails the test outside the lab. These tests stop engines and
+// delete Pods, so they must never reach any engine but the lab's.
 func inLab(t *testing.T, name string) string {
 	t.Helper()
 	path := filepath.Join(os.Getenv("LAB"), name)
@@ -25,7 +25,7 @@ func inLab(t *testing.T, name string) string {
 
 var names atomic.Int32
 
-// uniqueName keeps one test's things apart from another's.
+// uniqueName returns a name that no other test uses.
 func uniqueName() string { return fmt.Sprintf("test-%d-%d", os.Getpid(), names.Add(1)) }
 
 func (w *world) awaitNoLease() {
@@ -38,7 +38,7 @@ func (w *world) awaitNoSurface() {
 	w.AwaitStatus("the surfaces to go", func(s protocol.Status) bool { return len(s.Surfaces) == 0 })
 }
 
-// saveLogin leaves a profile with a login on its disk, and no browser.
+// saveLogin stores a login in a profile, and then stops the profile's browser.
 func (w *world) saveLogin(profile, user string) {
 	w.t.Helper()
 	l := w.take(profile)

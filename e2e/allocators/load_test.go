@@ -17,26 +17,26 @@ import (
 	"time"
 
 	"github.com/offstage-dev/offstage/internal/browser/devtools"
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// patience allows for a queue in which each has to wait for a Pod to stop and another to start.
-const patience = 3 * rig.Patience
+// requestTimeout is long enough for a queue in which each request waits for one Pod to stop and another to start.
+const requestTimeout = 3 * rig.Timeout
 
 // remote is a broker as an HTTP client sees it.
 type remote struct {
 	url, token string
-	// ctx ends the calls that are under way.
+	// ctx cancels the calls that are in flight.
 	ctx context.Context
 }
 
-// call returns the status, or 0 if no whole answer came.
+// call sends a request, and returns the response's status, or 0 if there was no complete response.
 func (b remote) call(method, path string, body, reply any) int {
 	text, _ := json.Marshal(body)
 	request, _ := http.NewRequestWithContext(b.ctx, method, b.url+path, bytes.NewReader(text))
 	request.Header.Set("Authorization", "Bearer "+b.token)
-	response, err := (&http.Client{Timeout: patience}).Do(request)
+	response, err := (&http.Client{Timeout: requestTimeout}).Do(request)
 	if err != nil {
 		return 0
 	}
@@ -49,7 +49,7 @@ func (b remote) call(method, path string, body, reply any) int {
 
 func (b remote) readiness() int { return b.call(http.MethodGet, "/readyz", nil, nil) }
 
-// ask returns a grant with no Browser if it is refused. The TTL outlasts any test.
+// ask requests a lease whose TTL outlasts any test. If the request is refused, the grant has no Browser.
 func (b remote) ask(profile, key string) (grant protocol.Grant) {
 	request := map[string]any{"browser": headless(profile).Browser, "key": key, "wait": true, "ttl_ms": 3_600_000}
 	if b.call(http.MethodPost, "/v1/leases", request, &grant) == 0 {
@@ -67,21 +67,21 @@ func (b remote) take(t *testing.T, profile string) protocol.Grant {
 	return grant
 }
 
-// load is clients that lease, use and release browsers, and keep their own account of who has what.
-// They send each request to any broker there has been, and repeat it until one answers.
+// load is a set of clients that lease, use and release browsers, and keep their own record of who has what. They send
+// each request to any past or present broker, and repeat it until a broker answers.
 type load struct {
 	t      *testing.T
-	rounds atomic.Int64 // that have been completed
+	rounds atomic.Int64 // the number of completed rounds
 
 	mu      sync.Mutex
 	brokers []remote
 	hangUp  context.CancelFunc
-	taken   map[string]int64 // the lease that has each surface and profile, and that ever had each id
+	taken   map[string]int64 // the lease that has each browser and profile, and every lease id seen so far
 }
 
 func newLoad(t *testing.T) *load { return &load{t: t, hangUp: func() {}, taken: map[string]int64{}} }
 
-// add also ends the calls that are under way, as those to a broker that is cut off may never be answered.
+// add adds a broker. It also cancels the calls in flight, because a broker that is cut off may never answer them.
 func (l *load) add(b remote) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -101,7 +101,7 @@ func (l *load) all() []remote {
 
 func (l *load) newest() remote { all := l.all(); return all[len(all)-1] }
 
-// start runs a client for each profile. Stop lets them finish their rounds.
+// start runs a client for each profile. The returned function stops the clients once they have finished their rounds.
 func (l *load) start(profiles ...string) (stop func()) {
 	var stopping atomic.Bool
 	var clients sync.WaitGroup
@@ -123,9 +123,9 @@ func (l *load) awaitProgress(after string) {
 	}
 }
 
-// persist repeats an attempt until it is done, and says whether it was.
+// persist repeats an attempt until it succeeds, and reports whether it did.
 func (l *load) persist(what string, done func(remote) bool) bool {
-	for deadline := time.Now().Add(patience); !l.t.Failed(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(requestTimeout); !l.t.Failed(); time.Sleep(20 * time.Millisecond) {
 		if all := l.all(); done(all[mathrand.IntN(len(all))]) {
 			return true
 		} else if time.Now().After(deadline) {
@@ -147,12 +147,12 @@ func (l *load) round(profile string) bool {
 	}
 	l.claim(grant.Lease, append(parts, path))
 
-	// A second holder would also show in the browser, by its cookie.
-	inBrowser := func(chore func(*devtools.Conn, context.Context) error) {
+	// A second holder would also be detected in the browser, because it would set its own cookie.
+	inBrowser := func(action func(*devtools.Conn, context.Context) error) {
 		l.persist("use "+path, func(remote) bool {
 			ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 			defer cancel()
-			return devtools.With(ctx, grant.Browser.CDPURL, chore) == nil
+			return devtools.With(ctx, grant.Browser.CDPURL, action) == nil
 		})
 	}
 	inBrowser(func(c *devtools.Conn, ctx context.Context) error {
@@ -180,7 +180,7 @@ func (l *load) round(profile string) bool {
 	l.mu.Unlock()
 	return l.persist("release "+path, func(b remote) bool {
 		status := b.call(http.MethodDelete, path, nil, nil)
-		return status == http.StatusOK || status == http.StatusNotFound // the answer to an earlier try was lost
+		return status == http.StatusOK || status == http.StatusNotFound // 404 means that an earlier attempt succeeded, but its answer was lost
 	})
 }
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 )
 
 func TestLocal(t *testing.T) {
@@ -20,7 +20,7 @@ func TestLocal(t *testing.T) {
 	}})
 }
 
-// chromiums returns the pid of each browser that runs in a rig, and of none of their helpers.
+// chromiums returns the pid of the main process of each browser in a rig.
 func chromiums(r *rig.Rig) (pids []int) {
 	for pid, command := range r.Processes() {
 		if strings.Contains(command, " --remote-debugging-") && !strings.Contains(command, " --type=") {

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/offstage-dev/offstage/internal/browser/devtools"
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -18,9 +18,9 @@ func TestStatic(t *testing.T) {
 	conform(t, staticKind)
 }
 
-var staticKind = kind{fixed: true, noCopy: true, noLogin: true, noProfileList: true, setUp: func(t *testing.T, _ *rig.Rig) backend {
+var staticKind = kind{fixed: true, noCopy: true, noLogin: true, noProfileList: true, noOptions: true, setUp: func(t *testing.T, _ *rig.Rig) backend {
 	owner := rig.New(t)
-	// By name, as a container would be.
+	// Use a host name rather than an IP address, as one would for a container.
 	endpoint := fmt.Sprint("http://localhost:", owner.FirstPort)
 	start := func() {
 		args := []string{"--headless", "--disable-background-networking", fmt.Sprint("--remote-debugging-port=", owner.FirstPort), "--user-data-dir=" + filepath.Join(owner.Dir, "data")}
@@ -51,7 +51,8 @@ func TestAnAbsentStaticBrowserIsNamed(t *testing.T) {
 	rig.Match(t, r.Exits(1, "offstage", "doctor").Stdout, `PROBLEM +browser .*refused`)
 }
 
-// After a reboot, a stored browser's port can be a stranger's. This broker would tidy its own at once.
+// After a reboot, another browser may be listening on a stored browser's port. The broker resets its own browser at
+// startup, and must not reset that one.
 func TestAStrangerAtAStoredAddressKeepsItsTabs(t *testing.T) {
 	t.Parallel()
 	rig.Need(t, "chromium")
@@ -66,7 +67,7 @@ func TestAStrangerAtAStoredAddressKeepsItsTabs(t *testing.T) {
 	w.AwaitStatus("the stored browser to be dropped", func(s protocol.Status) bool { return len(s.Surfaces) == 0 })
 	rig.Match(t, fmt.Sprint(w.tabs(stranger)), "mine")
 
-	// Nor is a stored browser lent once the settings name another.
+	// A stored browser is also not lent once the settings name a different one.
 	w.take("").release()
 	w.Must("offstaged", "restart", "--static-endpoint", fmt.Sprint("http://127.0.0.1:", w.FirstPort))
 	rig.Match(t, w.refusal(headless("")), "refused.*--static-endpoint")

@@ -6,11 +6,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// conform holds an allocator to every promise that applies to it.
+// conform runs every shared test that applies to an allocator.
 func conform(t *testing.T, k kind) {
 	for _, promise := range []struct {
 		name    string
@@ -26,7 +26,9 @@ func conform(t *testing.T, k kind) {
 		{"KeepsALoginPastTheIdleTTL", !k.fixed, keepsALoginPastTheIdleTTL},
 		{"ReclaimsAnIdleBrowserAtTheCap", !k.fixed, reclaimsAtTheCap},
 		{"RestartsAProfileInTheOtherMode", !k.fixed && !k.noModes, restartsInTheOtherMode},
+		{"GivesABrowserItsOptionsOrRefusesThem", true, givesABrowserItsOptions},
 		{"ListsAndErasesProfiles", !k.noProfileList, listsAndErasesProfiles},
+		{"ParksABrowserOnDemand", !k.fixed, parksABrowser},
 		{"CopiesAProfile", !k.noCopy, copiesAProfile},
 	} {
 		if promise.applies {
@@ -41,7 +43,21 @@ func conform(t *testing.T, k kind) {
 	}
 }
 
-// lasting is how many browsers there are with no lease and no warm profile.
+func givesABrowserItsOptions(t *testing.T, w *world) {
+	w.start()
+	request := protocol.LeaseRequest{Browser: &protocol.BrowserRequest{Timezone: "Asia/Tokyo", Locale: "de", Screen: "900x700"}}
+	if w.noOptions {
+		rig.Match(t, w.refusal(request), `timezone Asia/Tokyo, locale de, screen 900x700 \(unsupported\)`)
+		l := w.takeAs(protocol.LeaseRequest{Browser: &protocol.BrowserRequest{Headless: true, Env: protocol.BrowserEnv{TZ: "UTC", AllProxy: "proxy.test"}}})
+		rig.Match(t, strings.Join(l.Warnings, "\n"), `does not use the proxy in \$all_proxy`)
+		return
+	}
+	l := w.takeAs(request)
+	const seen = `[Intl.DateTimeFormat().resolvedOptions().timeZone, navigator.language, (1234.5).toLocaleString(), screen.width, screen.height].join(" ")`
+	rig.Equal(t, "what a page sees", w.evaluate(l.Browser, "data:text/html,", seen), "Asia/Tokyo de 1.234,5 900 700")
+}
+
+// lasting returns how many browsers exist when there is no lease and no warm profile.
 func (k kind) lasting() int {
 	if k.fixed {
 		return 1
@@ -84,7 +100,7 @@ func lendsAProfileToOneHolder(t *testing.T, w *world) {
 	rig.Equal(t, "browsers", w.browsers(), 1)
 }
 
-// The sweep is out of the way, so the allocator has to notice by itself.
+// The sweep interval is an hour, so the allocator has to notice the death by itself.
 func failsTheLeaseOfADeadBrowser(t *testing.T, w *world) {
 	w.start("--browsers", 1, "--sweep-interval", "1h")
 	if !w.fixed {
@@ -135,6 +151,9 @@ func saysWhatItCannotDo(t *testing.T, w *world) {
 		request := headless("work")
 		request.Browser.Copy = true
 		rig.Match(t, w.refusal(request), `copy.*\(unsupported\)`)
+	}
+	if w.noProfileList {
+		refuses("run", "--on-demand", "--headless", "--", "true")
 	}
 	if w.noLogin {
 		w.Setenv("WAYLAND_DISPLAY", "nowhere")
@@ -208,6 +227,20 @@ func restartsInTheOtherMode(t *testing.T, w *world) {
 	rig.Match(t, agent(headed), " Chrome/")
 	rig.Equal(t, "the login", w.User(headed.Browser.CDPURL), "ada")
 	rig.Equal(t, "browsers", w.browsers(), 1)
+}
+
+func parksABrowser(t *testing.T, w *world) {
+	w.start("--browsers", 1, "--park-after", "10ms")
+	request := headless("")
+	if request.Browser.OnDemand = true; w.noProfileList {
+		request.Browser.Profile = "work"
+	}
+	l := w.takeAs(request)
+	rig.Equal(t, "the browsers before the first connection", w.browsers(), 0)
+	w.LogIn(l.Browser.CDPURL, "ada")
+	w.take("").release() // this needs the place
+	rig.Equal(t, "the login after parking", w.User(l.Browser.CDPURL), "ada")
+	l.release()
 }
 
 func listsAndErasesProfiles(t *testing.T, w *world) {

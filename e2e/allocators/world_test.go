@@ -1,7 +1,7 @@
 //go:build linux
 
-// Package allocators holds every allocator to one suite, on the real thing.
-// Each has a file here that describes it as a [kind] and calls [conform].
+// Package allocators runs one suite against every allocator, each with its real service. Each allocator has a file here
+// that describes it as a [kind] and calls [conform].
 package allocators
 
 import (
@@ -14,7 +14,7 @@ import (
 
 	"github.com/offstage-dev/offstage/client"
 	"github.com/offstage-dev/offstage/internal/browser/devtools"
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -22,23 +22,26 @@ func TestMain(m *testing.M) { rig.Main(m) }
 
 // kind is what the suite needs to know of an allocator.
 type kind struct {
-	// setUp makes whatever one test's broker gets its browsers from.
+	// setUp creates the service from which one test's broker gets its browsers.
 	setUp func(t *testing.T, r *rig.Rig) backend
-	// What it cannot do, and so has to refuse as unsupported: --copy, profile login, and profile ls and rm.
+	// These mark the features that the allocator must refuse as unsupported: --copy, profile login, and profile ls and
+	// rm.
 	noCopy, noLogin, noProfileList bool
-	// noModes says that whether a browser is headless is not the broker's to choose.
+	// noModes means that the broker cannot choose whether a browser is headless.
 	noModes bool
+	// noOptions says that somebody else starts the browsers, so a request cannot choose their time zone and the like.
+	noOptions bool
 	// fixed says that there is one browser, which is never stopped.
 	fixed bool
 }
 
-// backend is the far side of one test's allocator. Its functions do not ask the broker.
+// backend is the service behind one test's allocator. Its functions bypass the broker.
 type backend struct {
-	// flags make a broker use it.
+	// flags are the flags that make a broker use this backend.
 	flags []string
-	// browsers counts those that exist.
+	// browsers returns how many browsers exist.
 	browsers func() int
-	// kill ends the only browser behind the broker's back. A fixed one comes back afterwards.
+	// kill ends the only browser without telling the broker. A fixed browser is restarted afterwards.
 	kill func()
 }
 
@@ -73,7 +76,7 @@ func headless(profile string) protocol.LeaseRequest {
 	return protocol.LeaseRequest{Wait: true, Browser: &protocol.BrowserRequest{Profile: profile, Headless: true}}
 }
 
-// take leases a profile's headless browser, or with "" a throwaway.
+// take leases a profile's headless browser, or a throwaway if profile is "".
 func (w *world) take(profile string) loan {
 	w.t.Helper()
 	return w.takeAs(headless(profile))
@@ -85,7 +88,7 @@ func (w *world) takeAs(request protocol.LeaseRequest) loan {
 	return loan{Grant: grant, w: w, conn: conn}
 }
 
-// refusal returns why a request that has to fail did.
+// refusal sends a request that must fail, and returns the error's message.
 func (w *world) refusal(request protocol.LeaseRequest) string {
 	w.t.Helper()
 	grant, err := w.Client().Lease(w.Context(), request)
@@ -100,17 +103,17 @@ func (l loan) release() {
 	rig.Check(l.w.t, l.conn.Release(l.w.Context(), l.Lease))
 }
 
-func (w *world) do(b *protocol.Browser, chore func(*devtools.Conn, context.Context) error) {
+func (w *world) do(b *protocol.Browser, action func(*devtools.Conn, context.Context) error) {
 	w.t.Helper()
-	rig.Check(w.t, devtools.With(w.Context(), b.CDPURL, chore))
+	rig.Check(w.t, devtools.With(w.Context(), b.CDPURL, action))
 }
 
-// answers says whether a lease's URL leads to a browser.
+// answers reports whether a browser responds at a lease's URL.
 func (w *world) answers(b *protocol.Browser) bool {
 	return devtools.With(w.Context(), b.CDPURL, (*devtools.Conn).Check) == nil
 }
 
-// tabs returns the URL of each.
+// tabs returns the URL of each of a browser's tabs.
 func (w *world) tabs(b *protocol.Browser) (urls []string) {
 	w.t.Helper()
 	w.do(b, func(c *devtools.Conn, ctx context.Context) error {
@@ -123,7 +126,7 @@ func (w *world) tabs(b *protocol.Browser) (urls []string) {
 	return urls
 }
 
-// evaluate loads a page in a new tab, and returns what a script gives there.
+// evaluate loads a page in a new tab, runs a script in it, and returns the result.
 func (w *world) evaluate(b *protocol.Browser, url, script string) string {
 	w.t.Helper()
 	var reply struct{ Result struct{ Value string } }
@@ -142,14 +145,14 @@ func (w *world) evaluate(b *protocol.Browser, url, script string) string {
 	return reply.Result.Value
 }
 
-// awaitBrowsers waits until the broker and the backend both have n.
+// awaitBrowsers waits until the broker and the backend both have n browsers.
 func (w *world) awaitBrowsers(n int) {
 	w.t.Helper()
 	w.AwaitStatus("the number of surfaces to change", func(s protocol.Status) bool { return len(s.Surfaces) == n })
 	rig.Await(w.t, "the number of browsers to change", func() bool { return w.browsers() == n })
 }
 
-// stopIdle stops the browsers that nobody has, once they have been tidied.
+// stopIdle stops the idle browsers, once they have been reset.
 func (w *world) stopIdle() {
 	w.t.Helper()
 	w.AwaitStatus("the idle browsers to stop", func(s protocol.Status) bool {

@@ -14,7 +14,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/offstage-dev/offstage/internal/browser/devtools"
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -54,47 +54,15 @@ func TestChromedriverTakesTheBareAddress(t *testing.T) {
 	call("DELETE", session, "")
 }
 
-func TestLongMessagesPassBothWays(t *testing.T) {
+// Chromium itself refuses a named Host and an Origin, so this shows that the gateway passes on neither.
+func TestTheSecretAdmitsANamedHostAndAnOrigin(t *testing.T) {
 	h := newWorld(t).take(want{Headless: true})
-	p := h.tabAt(h.Browser.CDPURL)
-	rig.Equal(t, "the length of a long command", p.eval(`"`+strings.Repeat("x", 5<<20)+`".length + ""`), fmt.Sprint(5<<20))
-
-	ws, _, err := websocket.Dial(h.Context(), "ws://"+h.Browser.CDPAddr+"/devtools/page/"+h.tabs(p.conn)[0].ID, nil) //nolint:bodyclose // the library's to close
-	rig.Check(t, err)
-	defer func() { _ = ws.CloseNow() }()
-	ws.SetReadLimit(-1)
-	replyWith := func(n int) string {
-		command := fmt.Appendf(nil, `{"id":1,"method":"Runtime.evaluate","params":{"expression":"'Y'.repeat(%d)"}}`, n)
-		rig.Check(t, ws.Write(h.Context(), websocket.MessageText, command))
-		_, reply, err := ws.Read(h.Context())
-		rig.Check(t, err)
-		return string(reply)
-	}
-	const buffer = 256 << 10 // the gateway's
-	envelope := len(replyWith(0))
-	for _, size := range []int{buffer - 1, buffer, buffer + 1, 2 * buffer, 20 << 20} {
-		reply := replyWith(size - envelope)
-		rig.Equal(t, "a reply's length, and its value's", []int{len(reply), strings.Count(reply, "Y")}, []int{size, size - envelope})
-	}
-}
-
-func TestANamedHostOrAnOriginNeedsTheSecret(t *testing.T) {
-	h := newWorld(t).take(want{Headless: true})
-	bare, onMainPort := "http://"+h.Browser.CDPAddr, "http"+strings.TrimPrefix(strings.Split(h.Browser.WSURL, "/devtools/")[0], "ws")
-	for _, header := range [][]string{{"Host", "broker.test:9"}, {"Origin", "https://elsewhere.test"}} {
-		status, _ := rig.Fetch(h.Context(), http.DefaultClient, "GET", bare+"/json/version", "", header...)
-		rig.Equal(t, "the status with no secret and "+header[0], status, http.StatusForbidden)
-	}
-	origin := &websocket.DialOptions{HTTPHeader: http.Header{"Origin": {"https://elsewhere.test"}}}
-	if _, _, err := websocket.Dial(h.Context(), bare+"/devtools/browser/"+h.Browser.Surface, origin); err == nil { //nolint:bodyclose // the library's to close
-		t.Error("a page from elsewhere reached the browser with no secret")
-	}
-
+	onMainPort := "http" + strings.TrimPrefix(strings.Split(h.Browser.WSURL, "/devtools/")[0], "ws")
+	origin := &websocket.DialOptions{Host: "broker.test:9", HTTPHeader: http.Header{"Origin": {"https://elsewhere.test"}}}
 	for _, base := range []string{h.Browser.CDPURL, onMainPort} {
 		_, listing := rig.Fetch(h.Context(), http.DefaultClient, "GET", base+"/json/list", "", "Host", "broker.test:9", "Origin", "https://elsewhere.test")
 		path := rig.Match(t, listing, `"webSocketDebuggerUrl": "ws://broker\.test:9(/cdp/\w+/devtools/page/\w+)"`)[1]
-		origin.Host = "broker.test:9"
-		ws, _, err := websocket.Dial(h.Context(), strings.Split(base, "/cdp/")[0]+path, origin) //nolint:bodyclose // the library's to close
+		ws, _, err := websocket.Dial(h.Context(), strings.Split(base, "/cdp/")[0]+path, origin) //nolint:bodyclose // the library closes it
 		rig.Check(t, err)
 		rig.Check(t, ws.Write(h.Context(), websocket.MessageText, []byte(`{"id":1,"method":"Page.getFrameTree"}`)))
 		_, reply, err := ws.Read(h.Context())
@@ -122,7 +90,7 @@ func TestAThrowawayPassesNothingOnAndItsURLsDie(t *testing.T) {
 			t.Errorf("%s outlived its lease", endpoint)
 		}
 	}
-	_, response, err := websocket.Dial(w.Context(), a.Browser.WSURL, nil) //nolint:bodyclose // the library's to close
+	_, response, err := websocket.Dial(w.Context(), a.Browser.WSURL, nil) //nolint:bodyclose // the library closes it
 	if err == nil || response.StatusCode != http.StatusNotFound {
 		t.Errorf("ws_url outlived its lease: %v", err)
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/offstage-dev/offstage/internal/browser/devtools"
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -44,7 +44,7 @@ func TestABrowsersDeathEndsItsLeaseAndEverybodyHearsWhy(t *testing.T) {
 	w := newWorld(t, "--sweep-interval", "1h")
 	run := w.Start("offstage", "run", "--browser", "--", "fixture", "linger", "OFFSTAGE_CDP_WS")
 	run.Line()
-	ws, _, err := websocket.Dial(w.Context(), run.Line(), nil) //nolint:bodyclose // the library's to close
+	ws, _, err := websocket.Dial(w.Context(), run.Line(), nil) //nolint:bodyclose // the library closes it
 	rig.Check(t, err)
 	var temp string
 	text, _ := os.ReadFile(filepath.Join(w.Home, "browsers/s1/traces.json"))
@@ -73,7 +73,7 @@ func TestAnIdleBrowserThatHangsIsReplaced(t *testing.T) {
 		return len(s.Surfaces) == 1 && s.Surfaces[0].State == protocol.SurfaceReady
 	}).Surfaces[0]
 	hung := w.browsers()[0]
-	rig.Check(t, syscall.Kill(hung, syscall.SIGSTOP))
+	rig.Freeze(t, hung)
 	h := w.take(want{Headless: true})
 	if h.Browser.Surface == spare.Surface {
 		t.Fatal("a browser that does not answer was handed out")
@@ -148,7 +148,7 @@ func TestABrowserThatCannotStartSaysWhyAndLeavesNothing(t *testing.T) {
 				flags = append(flags, "--start-timeout", "2s")
 			}
 			w.Must("offstaged", "restart", "--browser-path", path, flags)
-			for _, b := range []want{{}, work} { // the second shows that the first gave its place back
+			for _, b := range []want{{}, work} { // the second request shows that the first one freed its capacity
 				refusal := w.refusal(b)
 				rig.Equal(t, "the code", refusal.Code, protocol.StartFailed)
 				rig.Match(t, refusal.Message, c.says)
@@ -180,21 +180,13 @@ func TestHeadlessNeedsNoXServer(t *testing.T) {
 
 func TestHeavyPagesRenderWithASmallDevShm(t *testing.T) {
 	w := newWorld(t)
-	w.StopBroker()
-	flags := []string{"--mount"}
-	if os.Geteuid() != 0 {
-		flags = append(flags, "--user", "--map-root-user")
-	}
-	if result := w.Run("unshare", flags, "true"); result.Code != 0 {
-		rig.Lacks(t, "this user may not make namespaces: "+result.Stderr)
-	}
-	// Debian's chromium is a script, which would add the flag that is under test.
+	// Debian's chromium is a wrapper script that would itself add the flag under test.
 	if binary := "/usr/lib/chromium/chromium"; exists(binary) {
 		w.Setenv("OFFSTAGE_BROWSER_PATH", binary)
 	}
-	w.Must("unshare", flags, "sh", "-c", "mount -t tmpfs -o size=1m tmpfs /dev/shm && offstaged start --spares 0")
+	w.withMemory("size=1m", 0)
 	p := w.take(want{}).visit()
-	// Chromium 156 shares memory by memfd, and renders without the flag. Older ones crash.
+	// Chromium 156 uses memfd for shared memory, so it renders even without the flag. Older versions crash.
 	rig.Match(t, w.Processes()[w.browsers()[0]], " --disable-dev-shm-usage ")
 	p.eval(`for (let i = 0; i < 8; i++) {
 		const c = document.body.appendChild(Object.assign(document.createElement("canvas"), {width: 2048, height: 2048}));
@@ -221,4 +213,23 @@ func TestPDPPsVariablesCountWhereOursAreAbsent(t *testing.T) {
 	w.take(work).release()
 	w.awaitSurfaces(1)
 	rig.Match(t, w.Must("offstage", "ps"), `work +(24h|23h5)`)
+}
+
+func TestABrowserWhoseStartIsInterruptedIsStartedAgain(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
+	w := newWorld(t)
+	// The browser's script runs and removes the file "fault", if there is one. The X server's script records its pid.
+	w.Must("offstaged", "restart", "--start-timeout", "1h", "--spares", 0,
+		"--browser-path", w.Write("faulty", fmt.Sprintf("#!/bin/sh\ncd '%s'\nmv fault used && . ./used\nexec chromium \"$@\"\n", w.Dir)),
+		"--xvfb-path", w.Write("server", fmt.Sprintf("#!/bin/sh\necho $$ >'%s/x'\nexec '%s' \"$@\"\n", w.Dir, rig.Need(t, "Xvfb"))))
+	for _, fault := range []string{"kill -KILL $PPID; exit", "kill -STOP $(cat x)", "kill -KILL $(cat x)"} {
+		w.Write("fault", fault)
+		w.take(want{}).release()
+		rig.Equal(t, "the fault that happened", w.Read("used"), fault)
+	}
+	w.Write("fault", "cp used fault; kill -KILL $$")
+	rig.Match(t, w.refusal(want{Headless: true}).Message, "the browser's start was interrupted.*status 137")
+	w.awaitNothingLeft()
 }

@@ -18,7 +18,7 @@ import (
 
 	"github.com/offstage-dev/offstage/client"
 	"github.com/offstage-dev/offstage/internal/browser/devtools"
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -133,19 +133,19 @@ func (p tab) eval(expression string) string {
 	return value
 }
 
-// logIn leaves a lasting cookie and an entry in localStorage.
+// logIn sets a persistent cookie and an entry in localStorage.
 func (p tab) logIn(user string) {
 	p.eval(fmt.Sprintf(`document.cookie = "user=%s; max-age=9999"; localStorage.user = %[1]q; document.cookie`, user))
 }
 
-// login reads back what logIn leaves.
+// login returns the values that logIn set.
 func (p tab) login() string { return p.eval(`document.cookie + " " + localStorage.user`) }
 
 const loggedOut = " undefined"
 
 func as(user string) string { return "user=" + user + " " + user }
 
-// browsers lists the rig's browsers' main processes.
+// browsers returns the pid of the main process of each browser in the rig.
 func (w *world) browsers() []int {
 	return w.matching(`^\S*chrom\S* .*--remote-debugging-pipe`, `--type=`)
 }
@@ -167,7 +167,7 @@ func (w *world) awaitSurfaces(n int) []protocol.Surface {
 	}).Surfaces
 }
 
-// awaitNothingLeft shows that no browser has a place, a process or a folder.
+// awaitNothingLeft waits until no browser has a record in the broker, a process or a folder.
 func (w *world) awaitNothingLeft() {
 	w.t.Helper()
 	w.awaitSurfaces(0)

@@ -11,14 +11,14 @@ import (
 
 	"github.com/offstage-dev/offstage/internal/browser/chromium"
 	"github.com/offstage-dev/offstage/internal/browser/profile"
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
 var work = want{Profile: "work", Headless: true}
 
 func (w *world) folder(name string) string {
-	return profile.Shelf(filepath.Join(w.Home, "profiles")).Dir(name)
+	return profile.Store(filepath.Join(w.Home, "profiles")).Dir(name)
 }
 
 func TestTheNextHolderGetsTheLoginAndOneFreshTab(t *testing.T) {
@@ -75,7 +75,7 @@ func TestARetainedBrowserIsLeftAsItIs(t *testing.T) {
 	h := w.take(want{Profile: "work", Headless: true, Retain: true})
 	h.visit().eval(`document.cookie = "session=1"; window.kept = "yes"`)
 	h.release()
-	// By the time another has come and gone by its TTL, this one's is long past.
+	// Once a later browser has been stopped by the idle TTL, this browser's own TTL has certainly passed.
 	w.take(want{Profile: "other", Headless: true}).release()
 	w.Must("offstage", "end", "--idle")
 	rig.Equal(t, "the surface left", w.awaitSurfaces(1)[0].Retained, true)
@@ -140,7 +140,7 @@ func TestProfilesAreListedAndRemovedByAnyName(t *testing.T) {
 	rig.Match(t, w.Exits(1, "offstage", "profile", "rm", names[3]).Stderr, `in use.*held by lease \d+`)
 	h.release()
 
-	w.Must("offstage", "profile", "rm", names) // the last is warm
+	w.Must("offstage", "profile", "rm", names) // the last of these profiles has a warm browser
 	rig.Match(t, w.Exits(1, "offstage", "profile", "rm", "..").Stderr, `there is no profile "\.\."`)
 	left, _ := filepath.Glob(filepath.Join(w.Home, "profiles", "*"))
 	rig.Equal(t, "the folders left", left, nil)
@@ -168,9 +168,9 @@ func TestAForeignLockIsClearedAndALiveOneRespected(t *testing.T) {
 	rig.Equal(t, "whether the outsider runs", outside.Running(), true)
 }
 
-// startOutsider starts a Chromium that the broker knows nothing of, but for its desktop.
+// startOutsider starts a Chromium that the broker does not manage. Only its desktop is leased.
 func (w *world) startOutsider(dir string) *rig.Process {
-	flags := append(chromium.Common(), "--user-data-dir="+dir)
+	flags := append(chromium.Interactive(nil), "--user-data-dir="+dir)
 	if os.Geteuid() == 0 {
 		flags = append(flags, "--no-sandbox")
 	}

@@ -4,7 +4,7 @@ import (
 	"net"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 )
 
 func TestASocketThatWillNotOpenIsNoBroker(t *testing.T) {

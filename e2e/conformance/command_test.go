@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -80,7 +80,7 @@ func TestACrashedBrokersPipeIsTakenOver(t *testing.T) {
 	}
 }
 
-// On Windows, a client's handle keeps the pipe's name in being.
+// On Windows, a pipe's name exists for as long as a client has a handle to it.
 func TestAClientThatStillHasACrashedBrokersPipeOpenIsInNobodysWay(t *testing.T) {
 	r, stale := serve(t)
 	status(t, stale)
@@ -97,7 +97,7 @@ func TestTheBrokerKeepsNoneOfItsStartersFiles(t *testing.T) {
 	r := newRig(t)
 	var said strings.Builder // not a file, so the wait lasts until every copy of the pipe is closed
 	start := r.Command("offstaged", "start")
-	start.Stdout, start.Stderr, start.WaitDelay = &said, &said, rig.Patience
+	start.Stdout, start.Stderr, start.WaitDelay = &said, &said, rig.Timeout
 	rig.Check(t, start.Run())
 	rig.Match(t, said.String(), `running at`)
 }
@@ -198,11 +198,11 @@ func TestEachPipeHasItsOwnBroker(t *testing.T) {
 
 func TestABrokerThatCannotStartExitsWithOne(t *testing.T) {
 	r := newRig(t)
-	r.Write(filepath.Join(r.Home, "state.db", "in the way"), "")
-	r.Setenv("OFFSTAGE_PORTS", "1024-65535") // which draws a warning, and that must not pass for the cause
+	r.Write(filepath.Join(r.Home, "token", "in the way"), "")
+	r.Setenv("OFFSTAGE_PORTS", "1024-65535") // this causes a warning, which must not be reported as the cause
 	for _, command := range []string{"start", "--serve"} {
 		result := r.Exits(1, "offstaged", command)
 		rig.Equal(t, "the output", result.Stdout, "")
-		rig.Match(t, result.Stderr, `(?m)^offstaged: .*state.db`)
+		rig.Match(t, result.Stderr, `(?m)^offstaged: .*token`)
 	}
 }

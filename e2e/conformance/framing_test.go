@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -36,13 +36,13 @@ func TestBadRequestsLeaveTheConnectionAndItsLeases(t *testing.T) {
 	} {
 		refused(t, c.Askf("%s", line), "", protocol.BadRequest)
 	}
-	for _, members := range []string{
+	for _, fields := range []string{
 		``, `,"op":""`, `,"op":7`, `,"op":null`, `,"op":["hello"]`, `,"OP":"hello"`,
 		`,"op":"release"`, `,"op":"release","lease":"1"`, `,"op":"release","lease":null`, `,"op":"release","Lease":1`,
 		`,"op":"hold"`, `,"op":"hold","lease":1`, `,"op":"hold","pid":1`, `,"op":"hold","lease":1,"pid":"1"`,
 		`,"op":"hold","lease":99`,
 	} {
-		refused(t, c.Askf(`{"id":5%s}`, members), "5", protocol.BadRequest)
+		refused(t, c.Askf(`{"id":5%s}`, fields), "5", protocol.BadRequest)
 	}
 	for _, op := range []string{"Hello", "hello ", "renew-all"} {
 		refused(t, c.Askf(`{"id":6,"op":%q}`, op), "6", protocol.UnknownOp)
@@ -114,7 +114,7 @@ func TestTheSizeLimit(t *testing.T) {
 	}
 	rig.Match(t, c.Askf("%s", padded(65536)), `^\{"id":1,"ok":true`)
 
-	go func() { _, _ = io.WriteString(c, padded(69632)) }() // no line feed need ever come
+	go func() { _, _ = io.WriteString(c, padded(69632)) }() // the broker must refuse this without waiting for a line feed
 	refused(t, c.Receive(), "", protocol.TooLong)
 	rig.Equal(t, "what follows too-long", c.Rest(), "")
 	rig.Equal(t, "the lease that is left", r.AwaitLeases(1)[0].Lease, kept.Lease)
@@ -140,7 +140,7 @@ func TestAClientThatDoesNotReadIsCutOffAndHoldsUpNobody(t *testing.T) {
 	if took := time.Since(began); took < 5*time.Second {
 		t.Errorf("it was cut off after only %s", took)
 	}
-	if answers < 15 { // of about a hundred; a broker that was stuck gives the few before that
+	if answers < 15 { // about a hundred are normal; a blocked broker would give only the first few
 		t.Errorf("another client had only %d answers meanwhile", answers)
 	}
 	deaf.Rest()

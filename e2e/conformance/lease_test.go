@@ -9,7 +9,7 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -35,7 +35,7 @@ func TestTheLowestFreeSlotIsHandedOutAgainUnderANewID(t *testing.T) {
 func TestReleaseSettlesBeforeItReplies(t *testing.T) {
 	r, c := serve(t, "--max", 1)
 	for range 5 {
-		release(t, c, lease(t, c, "").Lease) // never full, though the desktop is still being made clean
+		release(t, c, lease(t, c, "").Lease) // the answer is never "full", even while the desktop is being scrubbed
 		s := status(t, c)
 		rig.Equal(t, "the leases", len(s.Leases), 0)
 		rig.Equal(t, "the slots", s.Slots, []protocol.Slot{{Slot: 1, Desktop: desktop(r, 1), State: "free"}})
@@ -108,7 +108,7 @@ func TestHoldAndReleaseRefusalsInTheirOrder(t *testing.T) {
 	refused(t, c.Askf(`{"op":"release","lease":%d}`, theirs), "", protocol.NotYours)
 	pids := []any{ended.PID, 0, -1, 1<<32 + int64(os.Getpid()), "1e300"}
 	if runtime.GOOS == "windows" {
-		pids = append(pids, 4) // System
+		pids = append(pids, 4) // the System process
 	}
 	for _, pid := range pids {
 		refused(t, c.Askf(`{"op":"hold","lease":%d,"pid":%v}`, mine, pid), "", protocol.NoProcess)
@@ -116,14 +116,14 @@ func TestHoldAndReleaseRefusalsInTheirOrder(t *testing.T) {
 	rig.Equal(t, "the leases", len(status(t, c).Leases), 2)
 }
 
-func TestMembersOfTheWrongType(t *testing.T) {
+func TestFieldsOfTheWrongType(t *testing.T) {
 	_, c := serve(t, "--max", 2)
 	rig.Equal(t, "the port for 1", lease(t, c, `,"port":1,"tag":7`).Port, 0)
 	rig.Equal(t, `the port for "true"`, lease(t, c, `,"port":"true","tag":null`).Port, 0)
 	rig.Equal(t, "the tag", status(t, c).Leases[0].Tag, "")
 	refused(t, c.Askf(`{"op":"lease","wait":1}`), "", protocol.Full)
 	refused(t, c.Askf(`{"op":"lease","wait":"true"}`), "", protocol.Full)
-	rig.Equal(t, "release of 2.5", c.Askf(`{"op":"release","lease":2.5}`), ok) // ties go to the even
+	rig.Equal(t, "release of 2.5", c.Askf(`{"op":"release","lease":2.5}`), ok) // a half is rounded to the even number
 	rig.Equal(t, "the lease that is left", status(t, c).Leases[0].Lease, 1)
 }
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 )
 
 func TestTheLogTellsEachStepOnALineOfItsOwn(t *testing.T) {

@@ -1,7 +1,7 @@
 //go:build !darwin
 
-// Package conformance holds the built offstaged to tbbroker's contract. It uses
-// only what a tbbroker client could, and runs unchanged wherever there are desktops.
+// Package conformance checks the built offstaged against tbbroker's contract. It uses only what a tbbroker client could
+// use, and runs unchanged on every system that has desktops.
 package conformance
 
 import (
@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -20,7 +20,7 @@ func TestMain(m *testing.M) { rig.Main(m) }
 
 const ok = `{"ok":true}`
 
-// newRig gives each test desktops of its own name, as Windows has one namespace for them all.
+// newRig returns a rig whose desktops have a unique prefix, because on Windows all desktops share one namespace.
 func newRig(t *testing.T) *rig.Rig {
 	t.Helper()
 	t.Parallel()
@@ -39,7 +39,7 @@ func serve(t *testing.T, flags ...any) (*rig.Rig, *rig.Conn) {
 
 func desktop(r *rig.Rig, slot int) string { return fmt.Sprint(r.Getenv("OFFSTAGE_PREFIX"), slot) }
 
-// accepted reads a reply that has to be a success.
+// accepted decodes a reply, and fails the test if it is a refusal.
 func accepted[T any](t *testing.T, reply string) T {
 	t.Helper()
 	if !rig.Decode[struct{ OK bool }](t, reply).OK {
@@ -48,7 +48,7 @@ func accepted[T any](t *testing.T, reply string) T {
 	return rig.Decode[T](t, reply)
 }
 
-// refused checks a refusal's code and shape. An empty id means that it has none.
+// refused checks a refusal's code and format. If id is empty, the reply must have no id.
 func refused(t *testing.T, reply, id string, code protocol.Code) {
 	t.Helper()
 	if id != "" {
@@ -60,10 +60,10 @@ func refused(t *testing.T, reply, id string, code protocol.Code) {
 	}
 }
 
-// lease takes a lease. Members, if any, begin with a comma.
-func lease(t *testing.T, c *rig.Conn, members string) protocol.Grant {
+// lease takes a lease. The fields parameter is added to the request, and must be empty or begin with a comma.
+func lease(t *testing.T, c *rig.Conn, fields string) protocol.Grant {
 	t.Helper()
-	return accepted[protocol.Grant](t, c.Askf(`{"op":"lease"%s}`, members))
+	return accepted[protocol.Grant](t, c.Askf(`{"op":"lease"%s}`, fields))
 }
 
 func status(t *testing.T, c *rig.Conn) protocol.Status {
@@ -81,8 +81,8 @@ func release(t *testing.T, c *rig.Conn, lease int64) {
 	rig.Equal(t, "the reply to release", c.Askf(`{"op":"release","lease":%d}`, lease), ok)
 }
 
-// begins checks an object's first members and their order. Later ones are offstage's additions.
-func begins(t *testing.T, object []byte, want ...string) {
+// beginsWith checks an object's first fields and their order. Any later fields are offstage's additions.
+func beginsWith(t *testing.T, object []byte, want ...string) {
 	t.Helper()
 	decoder := json.NewDecoder(strings.NewReader(string(object)))
 	_, err := decoder.Token()
@@ -95,6 +95,6 @@ func begins(t *testing.T, object []byte, want ...string) {
 		names = append(names, fmt.Sprint(name))
 	}
 	if len(names) < len(want) || !slices.Equal(names[:len(want)], want) {
-		t.Fatalf("want members %q first, got %s", want, object)
+		t.Fatalf("want fields %q first, got %s", want, object)
 	}
 }

@@ -8,14 +8,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
 func TestHello(t *testing.T) {
 	r, c := serve(t)
 	reply := c.Askf(`{"id":1,"op":"hello"}`)
-	begins(t, []byte(reply), "id", "ok", "protocol", "version", "pid", "client")
+	beginsWith(t, []byte(reply), "id", "ok", "protocol", "version", "pid", "client")
 	hello := accepted[protocol.Hello](t, reply)
 	rig.Equal(t, "protocol, pid and client", []int{hello.Protocol, hello.PID, hello.Client}, []int{1, r.Status().Broker.PID, os.Getpid()})
 	rig.Match(t, hello.Version, `.`)
@@ -23,7 +23,7 @@ func TestHello(t *testing.T) {
 
 func TestHelloNamesTheConnection(t *testing.T) {
 	_, c := serve(t)
-	for _, step := range []struct{ members, want string }{
+	for _, step := range []struct{ fields, want string }{
 		{``, ""},
 		{`,"client":"tbbuild"`, "tbbuild"},
 		{``, "tbbuild"},
@@ -34,9 +34,9 @@ func TestHelloNamesTheConnection(t *testing.T) {
 		{`,"client":"again"`, "again"},
 		{`,"client":true`, ""},
 	} {
-		accepted[protocol.Hello](t, c.Askf(`{"op":"hello"%s}`, step.members))
+		accepted[protocol.Hello](t, c.Askf(`{"op":"hello"%s}`, step.fields))
 		connections := status(t, c).Connections
-		rig.Equal(t, "the name after hello"+step.members, connections[len(connections)-1].Client, step.want)
+		rig.Equal(t, "the name after hello"+step.fields, connections[len(connections)-1].Client, step.want)
 	}
 }
 
@@ -66,7 +66,7 @@ func TestAnIdleStatusHasEmptyListsNotNulls(t *testing.T) {
 	rig.Match(t, line, `"slots":\[\],"leases":\[\],"waiting":0`)
 }
 
-func TestStatusMembersAndTheirOrder(t *testing.T) {
+func TestStatusFieldsAndTheirOrder(t *testing.T) {
 	r, c := serve(t, "--max", 5)
 	holder := r.Start("fixture", "linger")
 	lease(t, c, `,"tag":"first","port":true`)
@@ -74,15 +74,15 @@ func TestStatusMembersAndTheirOrder(t *testing.T) {
 	hold(t, c, 1, holder.PID)
 
 	line := c.Askf(`{"id":"s","op":"status"}`)
-	begins(t, []byte(line), "id", "ok", "broker", "connections", "slots", "leases", "waiting")
+	beginsWith(t, []byte(line), "id", "ok", "broker", "connections", "slots", "leases", "waiting")
 	raw := rig.Decode[struct {
 		Broker                     json.RawMessage
 		Connections, Slots, Leases []json.RawMessage
 	}](t, line)
-	begins(t, raw.Broker, "pid", "protocol", "version", "pipe", "prefix", "max", "ports", "started", "log")
-	begins(t, raw.Connections[0], "connection", "pid", "client")
-	begins(t, raw.Slots[0], "slot", "desktop", "state", "lease", "windows")
-	begins(t, raw.Leases[0], "lease", "slot", "desktop", "port", "tag", "client", "connected", "holds", "taken")
+	beginsWith(t, raw.Broker, "pid", "protocol", "version", "pipe", "prefix", "max", "ports", "started", "log")
+	beginsWith(t, raw.Connections[0], "connection", "pid", "client")
+	beginsWith(t, raw.Slots[0], "slot", "desktop", "state", "lease", "windows")
+	beginsWith(t, raw.Leases[0], "lease", "slot", "desktop", "port", "tag", "client", "connected", "holds", "taken")
 	rig.Match(t, string(raw.Leases[1]), `"port":0,"tag":"","client":\d+,"connected":true,"holds":\[\],`)
 
 	s := accepted[protocol.Status](t, line)

@@ -5,16 +5,16 @@ package conformance
 import (
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// queue adds a waiter, and returns once it has its place.
-func queue(t *testing.T, r *rig.Rig, members string) *rig.Conn {
+// queue adds a waiter, and returns once it is in the queue.
+func queue(t *testing.T, r *rig.Rig, fields string) *rig.Conn {
 	t.Helper()
 	c := r.Dial()
-	c.Sendf(`{"id":"w","op":"lease","wait":true%s}`, members)
-	rig.Match(t, c.Askf(`{"id":"s","op":"status"}`), `^\{"id":"s",`) // it can go on asking meanwhile
+	c.Sendf(`{"id":"w","op":"lease","wait":true%s}`, fields)
+	rig.Match(t, c.Askf(`{"id":"s","op":"status"}`), `^\{"id":"s",`) // the connection can send other requests while it waits
 	return c
 }
 
@@ -41,7 +41,7 @@ func TestOneConnectionCanWaitTwiceAndForItself(t *testing.T) {
 	for _, id := range []string{"1", "2"} {
 		c.Sendf(`{"op":"release","lease":%d}`, g.Lease)
 		released, granted := c.Receive(), c.Receive()
-		if granted == ok { // they come in either order
+		if granted == ok { // the two replies may come in either order
 			released, granted = granted, released
 		}
 		rig.Equal(t, "the reply to release", released, ok)

@@ -11,11 +11,11 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// release is what make dist has made of a clone.
+// release is a clone in which make dist has run.
 type release struct{ clone, version string }
 
 func (r release) file(pattern string) string {
@@ -23,14 +23,14 @@ func (r release) file(pattern string) string {
 }
 
 func (r release) unpack(t *testing.T, prefix string) {
-	developer(t, prefix, `tar -xzf "$1" --strip-components=1`, r.file("offstage_%s_linux_"+runtime.GOARCH+".tar.gz"))
+	runAsDeveloper(t, prefix, `tar -xzf "$1" --strip-components=1`, r.file("offstage_%s_linux_"+runtime.GOARCH+".tar.gz"))
 }
 
 func TestInstalling(t *testing.T) {
 	t.Parallel()
 	r := release{clone: clone(t), version: "v1.2.3-rc.1"}
-	developer(t, r.clone, `git tag "$1"; make dist TARGETS="$2"`, r.version, native)
-	rig.Equal(t, "the files with a good checksum", developer(t, r.clone, "cd dist; sha256sum -c SHA256SUMS | grep -c OK"), "3")
+	runAsDeveloper(t, r.clone, `git tag "$1"; make dist TARGETS="$2"`, r.version, native)
+	rig.Equal(t, "the files with a good checksum", runAsDeveloper(t, r.clone, "cd dist; sha256sum -c SHA256SUMS | grep -c OK"), "4")
 	t.Run("the archive", r.testArchive)
 	t.Run("the deb", r.testDeb)
 	t.Run("go install", r.testGoInstall)
@@ -47,18 +47,18 @@ func (r release) testArchive(t *testing.T) {
 
 func (r release) testGoInstall(t *testing.T) {
 	u := newUser(t, "go")
-	// The two settings only let it share make dist's compiled packages.
-	developer(t, r.clone, `GOBIN=$1/bin CGO_ENABLED=0 go install -trimpath ./cmd/...`, u.prefix)
+	// CGO_ENABLED=0 and -trimpath are here only so that go install can reuse the packages that make dist compiled.
+	runAsDeveloper(t, r.clone, `GOBIN=$1/bin CGO_ENABLED=0 go install -trimpath ./cmd/...`, u.prefix)
 	u.worksAs(r.version)
 }
 
-// The package is installed under a root of its own, with a database of its own, so the machine stays as it was.
+// The package is installed under a separate root with its own database, so the machine is not changed.
 func (r release) testDeb(t *testing.T) {
 	u := newUser(t, "root/usr")
 	for _, program := range []string{"dpkg", "man", "systemd-analyze"} {
 		rig.Need(t, program)
 	}
-	developer(t, u.home, `cp "$1" offstage.deb; mkdir -p root/var/lib/dpkg`, r.file("offstage_%s_"+runtime.GOARCH+".deb"))
+	runAsDeveloper(t, u.home, `cp "$1" offstage.deb; mkdir -p root/var/lib/dpkg`, r.file("offstage_%s_"+runtime.GOARCH+".deb"))
 	const dpkg = `PATH=$PATH:/usr/sbin:/sbin dpkg --root="$HOME/root" --log=/dev/null --force-not-root `
 	u.sh(dpkg + "--install offstage.deb")
 	rig.Match(t, u.sh(dpkg+"--verify; "+dpkg+"--status offstage"), `^Package: offstage\n(?s:.*)\nVersion: 1\.2\.3~rc\.1\n`)
@@ -73,7 +73,7 @@ func (r release) testDeb(t *testing.T) {
 	rig.Match(t, u.sh(`. "$1/share/bash-completion/completions/offstage"; complete -p offstage; offstage __complete xv`, u.prefix), `-F \w+ offstage\nxvfb-run`)
 	u.sh(`cd "$1/share"; test -s zsh/vendor-completions/_offstage; test -s fish/vendor_completions.d/offstage.fish`, u.prefix)
 
-	// An upgrade and a restart of the service, as systemd carries one out under KillMode=process.
+	// Upgrade and restart the service, as systemd does with KillMode=process.
 	unit := u.Read(u.prefix + "/lib/systemd/user/offstage.service")
 	rig.Match(t, unit, `\nKillMode=process\n`)
 	execStart := fmt.Sprintf(`exec "$1"/%s`, rig.Match(t, unit, `\nExecStart=/usr/(.*)`)[1])
@@ -99,7 +99,7 @@ func (r release) testDeb(t *testing.T) {
 	u.sh("offstage stop")
 	service.Exits(0)
 
-	// systemd wants the program to exist, which in /usr/bin it does not.
+	// systemd requires the program to exist, and it is not installed in /usr/bin.
 	write(t, u.home+"/offstage.service", []byte(strings.Replace(unit, "/usr/bin/offstaged", "/bin/true", 1)), 0o644)
 	verdict := u.start(`XDG_RUNTIME_DIR=$TMPDIR systemd-analyze --user verify ./offstage.service`).Exits(0)
 	if strings.Contains(verdict.Stderr, "offstage.service") {
@@ -111,7 +111,7 @@ func (r release) testDeb(t *testing.T) {
 func (r release) testNpm(t *testing.T) {
 	u := newUser(t, ".local")
 	r.unpack(t, u.prefix)
-	developer(t, u.home, `cp "$1" client.tgz`, r.file("offstage-dev-client-%s.tgz"))
+	runAsDeveloper(t, u.home, `cp "$1" client.tgz`, r.file("offstage-dev-client-%s.tgz"))
 	u.Write(u.home+"/app/main.mts", `
 import { execFileSync } from "node:child_process";
 import { leaseBrowser, leaseSlot } from "@offstage-dev/client";
@@ -124,14 +124,14 @@ import { leaseBrowser, leaseSlot } from "@offstage-dev/client";
 }
 const { leases, browser_leases } = JSON.parse(execFileSync("offstaged", ["status"], { encoding: "utf8" }));
 console.log(leases.length + browser_leases.length);
-// @ts-expect-error the declarations are found, and know better
+// @ts-expect-error this fails only if the declarations are found
 () => leaseSlot({ port: 80 });
 `)
 	installed := u.sh(`cd app; echo {} >package.json; npm install --offline --no-audit --no-fund --no-update-notifier ../client.tgz >&2; npm ls --all --parseable --long`)
 	rig.Match(t, installed, `^.*\n.*:@offstage-dev/client@1\.2\.3-rc\.1$`)
 
 	tools := filepath.Join(rig.Root(), "node_modules")
-	developer(t, u.home+"/app", `"$1" --strict --module nodenext --target es2022 --typeRoots "$2/@types" --types node main.mts`, rig.Need(t, tools+"/.bin/tsc"), tools)
+	runAsDeveloper(t, u.home+"/app", `"$1" --strict --module nodenext --target es2022 --typeRoots "$2/@types" --types node main.mts`, rig.Need(t, tools+"/.bin/tsc"), tools)
 	rig.Equal(t, "what the program saw", u.sh("cd app; node main.mjs"), "true\ntrue\n0")
 	_, err := os.Stat(u.home + "/app/node_modules/@offstage-dev/client/LICENSE")
 	rig.Check(t, err)

@@ -14,14 +14,14 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-// developer runs a shell script in the developer's own environment, and returns its output, trimmed.
-func developer(t *testing.T, dir, script string, args ...string) string {
+// runAsDeveloper runs a shell script in the developer's own environment, and returns its output, trimmed.
+func runAsDeveloper(t *testing.T, dir, script string, args ...string) string {
 	t.Helper()
 	var said strings.Builder
 	cmd := exec.Command("bash", append([]string{"-euo", "pipefail", "-c", script, "bash"}, args...)...)
@@ -35,28 +35,29 @@ func developer(t *testing.T, dir, script string, args ...string) string {
 	return strings.TrimSpace(string(out))
 }
 
-// clone is what a fresh clone would be, were all of the working tree committed.
+// clone returns a copy of the repository, as a fresh clone would be if the whole working tree were committed.
 func clone(t *testing.T) string {
 	if testing.Short() {
 		t.Skip("slow")
 	}
-	for _, program := range []string{"git", "node", "npm", "dpkg-deb", "zip"} { // or make dist would install them
+	for _, program := range []string{"git", "node", "npm", "dpkg-deb", "zip"} { // otherwise make dist would install them
 		rig.Need(t, program)
 	}
 	dir := filepath.Join(t.TempDir(), "a clone")
-	for name := range strings.SplitSeq(developer(t, rig.Root(), "git ls-files -z --cached --others --exclude-standard"), "\x00") {
-		// Copied here rather than by a tool, so that go test sees what the result depends on.
+	for name := range strings.SplitSeq(runAsDeveloper(t, rig.Root(), "git ls-files -z --cached --others --exclude-standard"), "\x00") {
+		// Copy the files here rather than with a tool, so that go test's cache knows that the result depends on them.
 		if info, err := os.Stat(filepath.Join(rig.Root(), name)); err == nil && !info.IsDir() {
 			content, err := os.ReadFile(filepath.Join(rig.Root(), name))
 			rig.Check(t, err)
 			write(t, filepath.Join(dir, name), content, info.Mode())
 		}
 	}
-	developer(t, dir, "git init -q; git add -A; git commit -qm first")
+	runAsDeveloper(t, dir, "git init -q; git add -A; git commit -qm first")
 	return dir
 }
 
-// write keeps forks out meanwhile: a child that had the file open would make it "busy" to exec.
+// write writes a file, and blocks forks while it does. If a child inherited the open file, running the file would fail
+// with "text file busy".
 func write(t *testing.T, path string, content []byte, mode fs.FileMode) {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
@@ -66,7 +67,8 @@ func write(t *testing.T, path string, content []byte, mode fs.FileMode) {
 
 const native = "linux/" + runtime.GOARCH
 
-// user is an ordinary one, with a space in HOME, no XDG_RUNTIME_DIR, and no offstage on PATH but what is in prefix.
+// user is an ordinary user with a space in HOME and no XDG_RUNTIME_DIR. The only offstage on the user's PATH is the one
+// in prefix.
 type user struct {
 	*rig.Rig
 	t            *testing.T
@@ -92,7 +94,8 @@ func newUser(t *testing.T, prefix string) user {
 	return u
 }
 
-// start runs a shell script as the user: if the tests have root, as nobody, who is first given the rig's folder.
+// start runs a shell script as the user. If the tests run as root, the user is nobody, and start first makes nobody the
+// owner of the rig's folder.
 func (u user) start(script string, args ...any) *rig.Process {
 	u.t.Helper()
 	cmd := u.Command("bash", append([]any{"-euo", "pipefail", "-c", script, "bash"}, args...)...)
@@ -100,7 +103,7 @@ func (u user) start(script string, args ...any) *rig.Process {
 	if os.Geteuid() == 0 {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 		_ = filepath.WalkDir(filepath.Dir(u.Dir), func(path string, _ fs.DirEntry, _ error) error {
-			_ = os.Lchown(path, nobody, nobody) // what has gone meanwhile was the user's
+			_ = os.Lchown(path, nobody, nobody) // a file that has vanished meanwhile already belonged to the user
 			return nil
 		})
 	}
@@ -112,7 +115,7 @@ func (u user) sh(script string, args ...any) string {
 	return strings.TrimSpace(u.start(script, args...).Exits(0).Stdout)
 }
 
-// worksAs shows that the installed programs are of a version, and lend a desktop and a browser.
+// worksAs checks that the installed programs have the given version, and can lend a desktop and a browser.
 func (u user) worksAs(version string) {
 	u.t.Helper()
 	rig.Equal(u.t, "the versions", u.sh("offstage version; offstaged --version"), fmt.Sprintf("offstage %s\noffstaged %[1]s", version))

@@ -1,7 +1,7 @@
 //go:build linux && !race
 
-// Package limits tries each stated limit at its edge and at ten times that, on
-// a broker whose memory is capped. The race detector could not live under the cap.
+// Package limits tests each documented limit at its boundary and at ten times that, on a broker whose memory is capped.
+// These tests do not run with the race detector, which needs more memory than the cap.
 package limits
 
 import (
@@ -15,16 +15,16 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/offstage-dev/offstage/internal/browser/devtools"
-	"github.com/offstage-dev/offstage/internal/ipc"
 	"github.com/offstage-dev/offstage/internal/lease"
-	"github.com/offstage-dev/offstage/internal/rig"
 	"github.com/offstage-dev/offstage/internal/server/pipe"
+	"github.com/offstage-dev/offstage/internal/system/ipc"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-// capped starts a broker with a lease, both of which have to outlast the test.
+// capped starts a broker with capped memory, and takes a lease. Both must survive until the test ends.
 func capped(t *testing.T, megabytes int, flags ...any) *rig.Rig {
 	t.Helper()
 	t.Parallel()
@@ -55,7 +55,8 @@ func TestSizes(t *testing.T) {
 
 	api.Take(padded(body, protocol.MaxRequest))
 	api.Expect(200, "GET /v1/hello", "", "Pad", padded("%s", protocol.MaxRequest-1000))
-	// The broker hangs up on the rest, which the client may notice before the answer.
+	// The broker closes the connection without reading the rest, and the client may notice that before it reads the
+	// answer.
 	if status, _ := api.Try(t.Context(), "POST /v1/leases", padded(body, 10*protocol.MaxRequest)); status != 413 && status != 0 {
 		t.Errorf("a long body got status %d", status)
 	}
@@ -64,7 +65,7 @@ func TestSizes(t *testing.T) {
 	}
 }
 
-func TestMembers(t *testing.T) {
+func TestFields(t *testing.T) {
 	rig.Need(t, "chromium")
 	api := capped(t, 256, "--ports", "9000-9499").API()
 	for _, limit := range []struct {
@@ -85,7 +86,8 @@ func TestMembers(t *testing.T) {
 	}
 }
 
-// flood sends a request so many times, and returns the other replies that come before so many refusals have.
+// flood sends a request repeatedly, and reads replies until it has seen the given number of refusals. It returns the
+// other replies.
 func flood(c *rig.Conn, times int, request string, code protocol.Code, refusals int) (others []string) {
 	go func() {
 		for range times {
@@ -173,7 +175,7 @@ func TestAMessageToTheBrowser(t *testing.T) {
 	rig.Need(t, "chromium")
 	r := capped(t, 1024)
 	b := r.API().Take(`{"browser": {"headless": true}, "ttl_ms": 600000}`).Browser
-	ws, _, err := websocket.Dial(r.Context(), b.WSURL, nil) //nolint:bodyclose // the library's to close
+	ws, _, err := websocket.Dial(r.Context(), b.WSURL, nil) //nolint:bodyclose // the library closes it
 	rig.Check(t, err)
 	defer func() { _ = ws.CloseNow() }()
 	command := padded(`{"id": 1, "method": "Browser.getVersion", "params": {"pad": "%s"}}`, 100<<20-1000) // Chromium's own limit

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/offstage-dev/offstage/internal/browser/devtools"
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -34,7 +34,7 @@ func newHost(t *testing.T, flags ...any) *host {
 	return h
 }
 
-// newSlowHost is newHost, but its browsers start only once the gate has been opened.
+// newSlowHost is like newHost, but its browsers do not start until openGate is called.
 func newSlowHost(t *testing.T, flags ...string) (h *host, openGate func()) {
 	t.Helper()
 	h = newHost(t)
@@ -45,10 +45,10 @@ func newSlowHost(t *testing.T, flags ...string) (h *host, openGate func()) {
 	return h, func() { h.Write("gate", "") }
 }
 
-// order is the latest runtime's request, with more members if any.
-func order(run, connection string, more ...string) string {
-	members := append([]string{fmt.Sprintf(`"run_id": %q, "connector_id": "github", "connection_id": %q, "headless": true`, run, connection)}, more...)
-	return "{" + strings.Join(members, ", ") + "}"
+// acquireBody returns the request that the latest runtime sends, with any fields in more added.
+func acquireBody(run, connection string, more ...string) string {
+	fields := append([]string{fmt.Sprintf(`"run_id": %q, "connector_id": "github", "connection_id": %q, "headless": true`, run, connection)}, more...)
+	return "{" + strings.Join(fields, ", ") + "}"
 }
 
 type surface struct {

@@ -6,8 +6,8 @@ import (
 	"net"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/ipc"
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/system/ipc"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -16,7 +16,7 @@ func TestAPortWithAnOccupantOnAnyAddressIsSkipped(t *testing.T) {
 	free := r.FirstPort
 	for _, on := range [][2]string{{"tcp4", "127.0.0.1"}, {"tcp4", "0.0.0.0"}, {"tcp6", "[::1]"}, {"tcp6", "[::]"}} {
 		occupant, err := net.Listen(on[0], fmt.Sprint(on[1], ":", free))
-		if err != nil && on[0] == "tcp6" { // a host may be without it
+		if err != nil && on[0] == "tcp6" { // the machine may have no IPv6
 			continue
 		}
 		rig.Check(t, err)

@@ -3,7 +3,7 @@ package portable
 import (
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 )
 
 func TestAskingForADesktopSaysWhatToDoInstead(t *testing.T) {

@@ -1,17 +1,16 @@
-// Package portable tests what offstage does alike on Linux, Windows and macOS.
-// It needs no desktop and no shell.
+// Package portable tests the behaviour that is the same on Linux, Windows and macOS. It needs no desktop and no shell.
 package portable
 
 import (
 	"runtime"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-// run begins a command line. It takes a desktop where there are any.
+// run is the start of an offstage run command line. It takes a desktop if the system has desktops.
 var run = func() []string {
 	if runtime.GOOS == "darwin" {
 		return []string{"run", "--no-desktop"}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -43,9 +43,26 @@ func TestTheCommandsEndIsItsChildrensToo(t *testing.T) {
 	rig.Equal(t, "the leases", len(r.Status().Leases), 0)
 }
 
+func TestAnOpenLeaseKeepsWhatExecStarts(t *testing.T) {
+	r := newRig(t)
+	r.Must("offstage", "open", run[1:], "--name", "work")
+	p := r.Start("offstage", "exec", "work", "--", "fixture", "tree")
+	command, child := p.Number(), p.Number()
+	rig.Check(t, p.Stdin.Close())
+	p.Exits(0)
+	r.Must("offstage", "exec", "work", "--detach", "--", "fixture", "sleep")
+	logs := r.Start("offstage", "logs", "-f", "work")
+	detached := logs.Number()
+	r.Must("offstage", "restart")
+	rig.Equal(t, "whether the child and the detached command live", (rig.Alive(command) || rig.Alive(child)) && rig.Alive(detached), true)
+	r.Must("offstage", "end", "work")
+	wantGone(t, []int{command, child, detached})
+	logs.Exits(0)
+}
+
 func TestKillingRunEndsTheTree(t *testing.T) {
 	r := newRig(t)
-	p := r.Start("offstage", run, "--", "fixture", "sleep") // which, unlike a tree, would outlast its input
+	p := r.Start("offstage", run, "--", "fixture", "sleep") // unlike the tree fixture, sleep keeps running when its input closes
 	other, tree := startTree(r)
 	tree = append(tree, p.Number())
 	p.Kill()
@@ -86,7 +103,7 @@ func TestADetachedTreeRunsUntilItIsEnded(t *testing.T) {
 	r := newRig(t)
 	var said strings.Builder // not a file, so the wait lasts until every copy of the pipe is closed
 	cmd := r.Command("offstage", run, "--detach", "--tag", "server", "--port", "PORT", "--", "fixture", "tree")
-	cmd.Stdout, cmd.WaitDelay = &said, rig.Patience
+	cmd.Stdout, cmd.WaitDelay = &said, rig.Timeout
 	rig.Check(t, cmd.Run())
 	rig.Equal(t, "the output", said.String(), "1\n")
 

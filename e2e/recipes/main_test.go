@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -50,7 +50,7 @@ func newProject(t *testing.T, needs ...string) project {
 	return p
 }
 
-// greet serves a page whose title is who is logged in. Visiting it with ?as=NAME logs in.
+// greet serves a page whose title names the user who is logged in. Visiting it with ?as=NAME logs in.
 func greet(w http.ResponseWriter, r *http.Request) {
 	user := "stranger"
 	if cookie, err := r.Cookie("user"); err == nil {
@@ -62,7 +62,7 @@ func greet(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprintf(w, "<!doctype html><title>%s</title>", html.EscapeString(user))
 }
 
-// logIn has the profile "work" logged in to the site as ada.
+// logIn logs the profile "work" in to the site as ada.
 func (p project) logIn() {
 	p.Must("offstage", "run", "--profile", "work", "--headless", "--", "node", "-e", `
 		require("puppeteer-core").connect({ browserURL: process.env.OFFSTAGE_CDP_URL }).then(async (browser) => {

@@ -6,21 +6,22 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// playwright starts a project of testdata, which like most is TypeScript in a CommonJS package.
+// playwright runs one of the projects in testdata. Like most real projects, they are TypeScript in a CommonJS package.
 func (p project) playwright(name string, flags ...string) *rig.Process {
 	rig.Check(p.t, os.CopyFS(p.Dir, os.DirFS("testdata/project")))
 	return p.Start("node", "node_modules/.bin/playwright", "test", "--project", name, flags)
 }
 
-// worker is who a test said that it was.
+// worker identifies a Playwright worker, as one of its tests reported it.
 type worker struct {
 	pid, port int
 	surface   string
@@ -55,7 +56,7 @@ func TestEachWorkerHasItsOwnAndAKilledOneLeavesNothing(t *testing.T) {
 	rig.Equal(t, "the different ports and browsers", []int{len(ports), len(surfaces)}, []int{4, 4})
 
 	rig.Kill(workers[0].pid)
-	// The cap is four, so its replacement shows that its browser has gone.
+	// The cap is four browsers, so a replacement can start only after the killed worker's browser has gone.
 	replacement := p.awaitArrivals(runner, 5)[4]
 	rig.Equal(t, "whether the replacement has a used browser", surfaces[replacement.surface], false)
 	p.Write("go", "")
@@ -69,6 +70,9 @@ func TestWorkersBeyondTheCapWaitAsLongAsItTakes(t *testing.T) {
 	runner := p.playwright("side-by-side")
 	p.awaitArrivals(runner, 2)
 	rig.Equal(t, "what a waiter lacks", p.AwaitWaiters(2)[0].Lacks, []string{protocol.LacksBrowser})
+	rig.Await(t, "both waiters to say what they wait for", func() bool {
+		return len(regexp.MustCompile(`offstage: .*playwright side-by-side \d.* is waiting for a browser`).FindAllString(runner.Stdout()+runner.Stderr(), -1)) == 2
+	})
 	status := p.Status()
 	rig.Equal(t, "the leases and browsers", []int{len(status.Leases), len(status.Surfaces)}, []int{2, 2})
 	p.Write("go", "")
@@ -80,9 +84,34 @@ func TestPlaywrightsOwnFeaturesWorkOnALeasedBrowser(t *testing.T) {
 	p := newProject(t, "node", "chromium", "unzip")
 	p.logIn()
 	result := p.playwright("features").Exits(0)
-	rig.Match(t, result.Stdout, `3 passed`)
-	rig.Match(t, result.Stdout+result.Stderr, `offstage: .* ignores args;`)
+	rig.Match(t, result.Stdout, `4 passed`)
+	rig.Match(t, result.Stderr, `offstage: the profile option .* ignores args;`)
+	rig.Match(t, result.Stderr, `offstage: the profile option .* ignores env;`)
+	rig.Match(t, result.Stderr, `offstage: only a leased Chromium has profile, copy, so this worker's firefox does not`)
+	screenshots, _ := filepath.Glob(filepath.Join(p.Dir, "test-results", "*download*", "*.png"))
+	rig.Equal(t, "the screenshots of a test with one page", len(screenshots), 1)
 	traces, _ := filepath.Glob(filepath.Join(p.Dir, "test-results", "*download*", "trace.zip"))
 	rig.Equal(t, "the traces", len(traces), 1)
 	rig.Match(t, p.Must("unzip", "-p", traces[0], "*.trace"), `"frame-snapshot"`)
+}
+
+// The rig has none of Playwright's own browsers, so this also shows that the system's browser is used instead.
+func TestPlaywrightLaunchesOnALeasedDesktopWhatALeaseCannotGive(t *testing.T) {
+	p := newProject(t, "node", "chromium", "xdotool")
+	result := p.playwright("launch").Exits(0)
+	rig.Match(t, result.Stdout, `1 passed`)
+	rig.Match(t, result.Stderr, `own Chromium is not installed`)
+	p.awaitNoLeases()
+}
+
+func TestUploadsReachABrowserThatCannotSeeTheProjectsFiles(t *testing.T) {
+	p := newProject(t, "node", "chromium", "unshare")
+	if result := p.Run("unshare", "--map-root-user", "--mount", "true"); result.Code != 0 {
+		t.Skip("this machine allows no user namespaces: " + result.Stderr)
+	}
+	// An empty folder hides the project from the browser, as a container would.
+	p.Broker("--browser-path", p.Write("../contained", fmt.Sprintf(`#!/bin/sh
+exec unshare --map-root-user --mount sh -c 'cd / && mount -t tmpfs none "$0" && exec chromium --no-sandbox "$@"' %q "$@"
+`, p.Dir)))
+	rig.Match(t, p.playwright("upload").Exits(0).Stdout, `1 passed`)
 }

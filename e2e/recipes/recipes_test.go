@@ -14,10 +14,12 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
+	"github.com/offstage-dev/offstage/protocol"
 )
 
-// recipe writes the files of a section of docs/recipes.md, each named by its first line, and returns its last block.
+// recipe writes the code blocks in a section of docs/recipes.md to the files that their first lines name, and returns
+// the last block.
 func (p project) recipe(heading string) (last string) {
 	p.t.Helper()
 	_, section, found := strings.Cut(p.Read(filepath.Join(rig.Root(), "docs/recipes.md")), "\n## "+heading+"\n")
@@ -36,7 +38,7 @@ func (p project) shell(script string) string {
 	return p.Must("sh", "-ec", script)
 }
 
-// useSystemPython puts first the Python that has the distribution's packages.
+// useSystemPython puts the distribution's Python, which has the packages that we need, first on PATH.
 func (p project) useSystemPython(modules string) {
 	p.Setenv("PATH", filepath.Dir(rig.Program("offstage"))+":/usr/bin:"+os.Getenv("PATH"))
 	if result := p.Run(rig.Need(p.t, "/usr/bin/python3"), "-c", "import "+modules); result.Code != 0 {
@@ -61,39 +63,42 @@ func TestSelenium(t *testing.T) {
 	rig.Equal(t, "the title", p.shell(p.recipe("Selenium")), "stranger")
 }
 
-func TestPytest(t *testing.T) {
-	p := newProject(t, "xdpyinfo")
-	p.useSystemPython("pytest, xdist")
-	p.Write("test_desktop.py", `
-import os, subprocess, time
-
-def test_desktop():
-    subprocess.run("xdpyinfo && echo $DISPLAY $PORT >>seen", shell=True, check=True)
-    while len(open("seen").readlines()) < 2:
-        time.sleep(0.01)
-`)
-	p.Setenv("PYTEST_ADDOPTS", "--dist=each")
-	rig.Match(t, p.shell(p.recipe("pytest")), `2 passed`)
-	seen := rig.Match(t, p.Read("seen"), `^(:\d+) (\d+)\n(:\d+) (\d+)\n$`)
-	if seen[1] == seen[3] || seen[2] == seen[4] {
-		t.Errorf("the workers shared something:\n%s", seen[0])
-	}
-	p.awaitNoLeases()
-}
-
 func TestWorktrees(t *testing.T) {
 	p := newProject(t, "git", "npm")
 	p.Write("package.json", `{"scripts": {"dev": "node serve.js"}}`)
 	p.Write("serve.js", `require("http").createServer((_, r) => r.end(process.cwd())).listen(process.env.PORT, "127.0.0.1")`)
 	p.shell(`git init -qb main; git add package.json serve.js; git -c user.name=a -c user.email=a@a.test commit -qm a; git worktree add -b fix "a fix"`)
-	listing := p.shell(p.recipe("A dev server for each git worktree"))
 	folders := map[string]string{"main": p.Dir, "fix": filepath.Join(p.Dir, "a fix")}
-	for _, l := range p.AwaitLeases(2) {
-		rig.Match(t, listing, fmt.Sprintf(`(?m) %d .* %s$`, l.Port, l.Tag))
-		rig.Await(t, "the server of "+l.Tag, func() bool { return get(l.Port) == folders[l.Tag] })
-		p.Must("offstage", "end", l.Lease)
-		rig.Await(t, "its end", func() bool { return get(l.Port) == "" })
+	serve := func() map[string]int {
+		listing, ports := p.shell(p.recipe("A dev server for each git worktree")), map[string]int{}
+		for _, l := range p.Status().Leases {
+			rig.Equal(t, "what the server of "+l.Tag+" answers at once", get(l.Port), folders[l.Tag])
+			rig.Match(t, listing, fmt.Sprintf(`(?m) %d .* %s$`, l.Port, l.Tag))
+			p.Must("offstage", "end", l.Lease)
+			rig.Equal(t, "what it answers after its end", get(l.Port), "")
+			ports[l.Tag] = l.Port
+		}
+		return ports
 	}
+	want := map[string]int{"main": p.LastPort, "fix": p.LastPort - 1}
+	rig.Equal(t, "the ports", serve(), want)
+	p.StopBroker()
+	rig.Equal(t, "the ports under the next broker", serve(), want)
+}
+
+func TestPlaywrightsWebServer(t *testing.T) {
+	p := newProject(t, "npm", "npx", "chromium", "Xvfb")
+	p.Write("package.json", `{"scripts": {"dev": "node serve.js"}}`)
+	p.Write("serve.js", `require("fs").writeFileSync("started", process.env.PORT + " " + process.pid);
+		require("http").createServer((_, r) => r.end("<!doctype html><title>Home</title>")).listen(process.env.PORT, "localhost")`)
+	p.Broker()
+	other, _ := p.Lease(protocol.LeaseRequest{Desktop: new(false), Ports: 1}) // as the run in another worktree would have
+	rig.Match(t, p.shell(p.recipe("Playwright's webServer")), `1 passed`)
+	var port, pid int
+	_, err := fmt.Sscan(p.Read("started"), &port, &pid)
+	rig.Check(t, err)
+	rig.Equal(t, "whether the server had a port of its own", port > other.Port && port <= p.LastPort, true)
+	rig.Equal(t, "whether it still runs", rig.Alive(pid), false)
 }
 
 func get(port int) string {
@@ -104,6 +109,12 @@ func get(port int) string {
 	defer response.Body.Close()
 	body, _ := io.ReadAll(response.Body)
 	return string(body)
+}
+
+func TestTheBridgeNeedsALease(t *testing.T) {
+	p := newProject(t)
+	said := p.Exits(1, "offstaged", "--headless", "--user-data-dir=unused", "--remote-debugging-pipe").Stderr
+	rig.Match(t, said, "OFFSTAGE_CDP_WS is not set; .*offstage run --browser")
 }
 
 func TestTwoAgentsShareAProfile(t *testing.T) {

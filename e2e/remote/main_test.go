@@ -6,7 +6,7 @@ package remote
 import (
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }

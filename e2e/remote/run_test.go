@@ -7,15 +7,14 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// pair is a team's broker, and a user who has nothing of it but its URL, token and certificate.
+// pair is a team's broker, and a user who has only the broker's URL, token and certificate.
 type pair struct {
 	server, user *rig.Rig
 	api          rig.API
@@ -27,7 +26,7 @@ func newPair(t *testing.T, flags ...any) pair {
 	rig.Need(t, "chromium")
 	p := pair{server: rig.New(t), user: rig.New(t)}
 	p.server.Setenv("TZ", "Asia/Tokyo")
-	p.api = secure(t, p.server, flags...)
+	p.api = startWithTLS(t, p.server, flags...)
 	p.user.Setenv("OFFSTAGE_TOKEN", p.api.Token)
 	p.user.Setenv("SSL_CERT_FILE", filepath.Join(p.server.Dir, "cert.pem"))
 	return p
@@ -42,13 +41,36 @@ func (p pair) awaitLeases(n int) []protocol.Lease {
 	return p.server.AwaitStatus(fmt.Sprint(n, " leases"), func(s protocol.Status) bool { return len(s.BrowserLeases) == n }).BrowserLeases
 }
 
+func TestARemoteBrowserOnDemandIsParkedAndComesBack(t *testing.T) {
+	p := newPair(t, "--browsers", 1, "--park-after", "10ms")
+	run := p.run("--on-demand", "--name", "agent")
+	run.Line()
+	lease := rig.Decode[protocol.Grant](t, p.api.Expect(200, "GET /v1/leases/"+run.Line(), ""))
+	cdpURL := run.Line()
+	tabAddress := func() string {
+		_, reply := rig.Fetch(p.user.Context(), p.api.Client, "GET", cdpURL+"/json/list", "")
+		return rig.Match(t, reply, `"webSocketDebuggerUrl": "(wss://.*)"`)[1]
+	}
+	rig.Equal(t, "the browser's id", lease.Browser.Surface, "on-demand")
+	first := tabAddress()
+	other := p.run()
+	other.Line()
+	second := make(chan string, 1)
+	go func() { defer close(second); second <- tabAddress() }()
+	run.AwaitStderr(`is waiting for a browser`)
+	_ = other.Stdin.Close()
+	rig.Equal(t, "whether it is the same browser", <-second == first, false)
+	p.user.Must("offstage", "end", "--url", p.api.URL, "agent")
+	run.Exits(125)
+}
+
 func TestRunRenewsItsLeaseAndGivesItBack(t *testing.T) {
 	p := newPair(t)
 	run := p.run("--ttl", "4s", "--tag", "far away")
 	_, lease, cdpURL, dir := run.Line(), run.Line(), run.Line(), run.Line()
 	_, err := os.Stat(dir)
 	rig.Check(t, err)
-	rig.Match(t, p.user.Must("offstage", "ps", "--url", p.api.URL), `(?m)^`+lease+` .* \d+s +far away$`)
+	rig.Match(t, p.user.Must("offstage", "ps", "--url", p.api.URL), `(?m)^`+lease+` .* \d+s +\S+ +far away$`)
 
 	rig.Match(t, p.user.Must("offstage", "ui", "--url", p.api.URL, "--print"), `^`+p.api.URL+`/\S+$`)
 	rig.Equal(t, "the screenshot's signature", p.user.Must("offstage", "screenshot", "--url", p.api.URL, lease, "-o", "-")[1:4], "PNG")
@@ -114,7 +136,7 @@ func TestRunOutlastsItsBrokerButNotItsTTL(t *testing.T) {
 	patient.Line()
 	hasty.Line()
 	pid := p.server.Status().Broker.PID
-	rig.Check(t, syscall.Kill(pid, syscall.SIGSTOP))
+	rig.Freeze(t, pid)
 	defer rig.Kill(pid)
 	rig.Match(t, hasty.Exits(125).Stderr, "could not be renewed")
 

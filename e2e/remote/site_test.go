@@ -15,12 +15,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// certify writes cert.pem and key.pem for localhost, and returns a client that trusts only those.
-func certify(t *testing.T, r *rig.Rig) *http.Client {
+// writeCertificate writes cert.pem and key.pem for localhost, and returns a client that trusts only that certificate.
+func writeCertificate(t *testing.T, r *rig.Rig) *http.Client {
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	rig.Check(t, err)
@@ -37,10 +37,10 @@ func certify(t *testing.T, r *rig.Rig) *http.Client {
 	return &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}
 }
 
-// secure starts a broker as a team would run it, and returns its API at the public URL.
-func secure(t *testing.T, r *rig.Rig, flags ...any) rig.API {
+// startWithTLS starts a broker as a team would run it, and returns its API at the public URL.
+func startWithTLS(t *testing.T, r *rig.Rig, flags ...any) rig.API {
 	t.Helper()
-	client, public := certify(t, r), fmt.Sprint("https://localhost:", r.LastPort)
+	client, public := writeCertificate(t, r), fmt.Sprint("https://localhost:", r.LastPort)
 	r.Write("token", "\ufeffopen-sesame\r\n")
 	r.Broker(append([]any{
 		"--http", r.LastPort, "--ports", "none", "--public-url", public, "--tls-cert", "cert.pem", "--tls-key", "key.pem", "--token-file", "token", "--spares", 0,
@@ -54,7 +54,7 @@ func TestATeamsBrokerSpeaksTLSAndLinksToItsPublicURL(t *testing.T) {
 	t.Parallel()
 	rig.Need(t, "chromium")
 	r := rig.New(t)
-	api := secure(t, r)
+	api := startWithTLS(t, r)
 	rig.Equal(t, "env", r.Must("offstage", "env"), "export OFFSTAGE_URL="+api.URL+"\nexport OFFSTAGE_TOKEN=open-sesame")
 
 	b := api.Take(`{"browser": {"headless": true}}`, "Host", "proxy.internal").Browser
@@ -63,7 +63,7 @@ func TestATeamsBrokerSpeaksTLSAndLinksToItsPublicURL(t *testing.T) {
 	rig.Match(t, version, fmt.Sprintf(`"webSocketDebuggerUrl": "wss://localhost:%d/`, r.LastPort))
 
 	stale := api
-	api.Client = certify(t, r)
+	api.Client = writeCertificate(t, r)
 	api.Expect(200, "GET /v1/status", "")
 	rig.Match(t, stale.Expect(0, "GET /v1/status", ""), "certificate")
 }

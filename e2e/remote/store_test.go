@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/offstage-dev/offstage/internal/browser/devtools"
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -75,7 +75,7 @@ func TestABrokerWithoutItsDatabaseLetsNobodyAtAProfile(t *testing.T) {
 	rig.Equal(t, "the login", r.User(url), "ada")
 }
 
-// load takes slots from whichever broker will give one, and keeps what it is granted.
+// load requests slots from any broker that will grant one, and records the grants.
 type load struct {
 	mu      sync.Mutex
 	granted []protocol.Grant
@@ -148,7 +148,7 @@ func TestTheStoresPasswordStaysOutOfSight(t *testing.T) {
 	}
 	lease := r.API().Take(slotForAnHour).Lease
 	r.KillBroker()
-	r.Must("offstage", "ps") // which starts a broker with the last one's settings
+	r.Must("offstage", "ps") // this starts a broker with the previous broker's settings
 	rig.Equal(t, "the adopted lease", r.AwaitLeases(1)[0].Lease, lease)
 }
 

@@ -3,6 +3,7 @@
 package soak
 
 import (
+	"encoding/json"
 	"io/fs"
 	"net/url"
 	"os"
@@ -11,26 +12,44 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// withProfiles takes each profile in turn. Its user has the profile's name, spelt so that a cookie can hold it.
-func (s *soak) withProfiles(chore func(endpoint, user string)) {
+// withProfiles leases each profile in turn, and calls action. The user's name is the profile's name, encoded so that a
+// cookie can hold it.
+func (s *soak) withProfiles(action func(endpoint, user string)) {
 	for _, name := range profiles {
 		grant, c := s.Lease(protocol.LeaseRequest{Wait: true, Browser: &protocol.BrowserRequest{Profile: name, Headless: true}})
-		chore(grant.Browser.CDPURL, url.QueryEscape(name))
+		action(grant.Browser.CDPURL, url.QueryEscape(name))
 		_ = c.Close()
 	}
 }
 
+// inFirefox leases Firefox's profile, and returns the result of one BiDi command.
+func (s *soak) inFirefox(method string, params rig.Params) (result json.RawMessage) {
+	grant, c := s.Lease(protocol.LeaseRequest{Wait: true, Browser: &protocol.BrowserRequest{Engine: protocol.Firefox, Profile: firefoxProfile, Headless: true}})
+	defer c.Close()
+	b, err := rig.DialBiDi(s.Context(), grant.Browser.BiDiURL, nil)
+	rig.Check(s.t, err)
+	defer func() { _ = b.CloseNow() }()
+	rig.Check(s.t, b.Call(s.Context(), method, params, &result))
+	return result
+}
+
 func (s *soak) logIn() {
 	s.withProfiles(s.LogIn)
+	if withFirefox() {
+		s.inFirefox("storage.setCookie", rig.Params{"cookie": rig.Params{"name": "user", "domain": "shop.test", "value": rig.Params{"type": "string", "value": firefoxProfile}}})
+	}
 	s.awaitCalm()
 }
 
 func (s *soak) checkLogins() {
 	s.withProfiles(func(endpoint, user string) { rig.Equal(s.t, "a profile's login", s.User(endpoint), user) })
+	if withFirefox() {
+		rig.Match(s.t, string(s.inFirefox("storage.getCookies", rig.Params{})), firefoxProfile)
+	}
 }
 
 func (s *soak) awaitCalm() {
@@ -51,7 +70,8 @@ func (s *soak) usage() usage {
 	return usage{read("process_open_fds"), read("go_goroutines"), read("process_resident_memory_bytes") / (1 << 20)}
 }
 
-// measure brings the broker to the same state each time: idle, with every slot's desktop made.
+// measure brings the broker to the same state each time: every slot's desktop is leased, and nothing else. Idle desktops
+// would not do, because they are stopped after a while.
 func (s *soak) measure() usage {
 	s.awaitCalm()
 	c := s.Client()
@@ -59,13 +79,13 @@ func (s *soak) measure() usage {
 		_, err := c.Lease(s.Context(), protocol.LeaseRequest{Wait: true})
 		rig.Check(s.t, err)
 	}
-	rig.Check(s.t, c.Close())
-	s.awaitCalm()
 	least := s.usage()
-	for range 20 { // what is on its way out does not count
+	for range 20 { // do not count resources that are about to be released
 		now := s.usage()
 		least = usage{min(least.descriptors, now.descriptors), min(least.goroutines, now.goroutines), now.megabytes}
 	}
+	rig.Check(s.t, c.Close())
+	s.awaitCalm()
 	return least
 }
 
@@ -84,8 +104,9 @@ func (s *soak) checkNothingWasShared() {
 	}
 }
 
-// lasting is what a stopped broker's home should have: settings, state, logs, profiles and empty folders.
-var lasting = regexp.MustCompile(`^(config\.toml|state\.db|token|http\S*|\w+\.log(\.1)?|logs/\d+\.log|profiles/.*|offstage\.sock\.lock)$`)
+// lasting matches the files that a stopped broker's home should have: settings, state, logs, profiles and empty
+// folders.
+var lasting = regexp.MustCompile(`^(config\.toml|state\.db|backup\.jsonl|token|http\S*|\w+\.log(\.1)?|logs/\d+\.log|profiles/.*|offstage\.sock\.lock)$`)
 
 func (s *soak) checkNothingIsLeft() {
 	rig.Await(s.t, "every process to end", func() bool { return len(s.Processes()) == 0 })
@@ -101,10 +122,10 @@ func (s *soak) checkNothingIsLeft() {
 	displays, _ := filepath.Glob(filepath.Join(s.claims, "display :*"))
 	for _, claim := range displays {
 		_, number, _ := strings.Cut(claim, ":")
-		// Another test may have the number by now, so only what a dead server has left counts.
+		// Another test may be using the display number by now, so count only the files of a dead server.
 		lock, socket := "/tmp/.X"+number+"-lock", "/tmp/.X11-unix/X"+number
 		rig.Await(s.t, lock+" and "+socket+" to go", func() bool {
-			if pid, err := strconv.Atoi(strings.TrimSpace(s.Read(lock))); err == nil {
+			if pid, err := strconv.Atoi(strings.Trim(s.Read(lock), " \n\x00")); err == nil {
 				return rig.Alive(pid)
 			}
 			_, err := os.Lstat(socket)

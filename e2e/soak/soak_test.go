@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package soak runs the real thing while its parts are killed at random.
+// Package soak runs the real programs while their parts are killed or frozen, and their files deleted, at random.
 package soak
 
 import (
@@ -18,12 +18,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/offstage-dev/offstage/internal/proc"
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/system/proc"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 )
 
 var (
-	duration = flag.Duration("duration", 16*time.Second, "how long to go on killing")
+	duration = flag.Duration("duration", 16*time.Second, "how long to go on causing faults")
 	least    = flag.Int("runs", 10, "the fewest runs that count as a soak")
 )
 
@@ -32,6 +32,11 @@ func TestMain(m *testing.M) { rig.Main(m) }
 const slots, workers = 4, 6
 
 var profiles = []string{"ada", "grace", "Work (José)"}
+
+const firefoxProfile = "edith"
+
+// withFirefox reports whether the soak is long enough for Firefox, whose starts would take up all of a short one.
+func withFirefox() bool { return *duration >= time.Minute }
 
 type soak struct {
 	*rig.Rig
@@ -53,15 +58,16 @@ func TestSoak(t *testing.T) {
 		t.Skip("it takes half a minute")
 	}
 	rig.Need(t, "chromium")
+	rig.Need(t, "sway")
 	s := &soak{Rig: rig.New(t), t: t, claims: t.TempDir(), tally: map[string]int{}}
 	s.Write(s.Home+"/config.toml", fmt.Sprintf("max = %d\nbrowsers = 3\nidle-ttl = '3s'\n", slots))
 	s.Broker()
 	s.logIn()
 
-	// One broker has to last the second half, for its growth to show.
-	s.storm(*duration/2, "broker", "X server", "desktop's shim", "browser", "browser's shim")
+	// A single broker must run for the whole second half, so that any leak shows.
+	s.storm(*duration/2, slices.Concat(faultsOfParts, faultsOfBroker))
 	before := s.measure()
-	s.storm(*duration/2, "X server", "desktop's shim", "browser", "browser's shim")
+	s.storm(*duration/2, faultsOfParts)
 	s.checkGrowth(before, s.measure())
 
 	s.checkNothingWasShared()
@@ -74,14 +80,24 @@ func TestSoak(t *testing.T) {
 	if s.tally["runs"] < *least || s.tally["runs that succeeded"] < s.tally["runs"]/4 {
 		t.Errorf("too few runs were made, or succeeded")
 	}
-	for _, victim := range append(slices.Collect(maps.Keys(commandLines)), "wrapper", "wrapper early", "shim", "command") {
-		if s.tally["kills: "+victim] == 0 && *duration >= 5*time.Minute { // a short soak may miss some by chance
-			t.Errorf("no %s was killed", victim)
+	var expected []string
+	if withFirefox() {
+		expected = append(expected, "runs that succeeded with Firefox")
+	}
+	for _, f := range slices.Concat(faultsOfParts, faultsOfBroker) {
+		expected = append(expected, f.name)
+	}
+	for _, victim := range runVictims {
+		expected = append(expected, "kills: "+victim)
+	}
+	for _, name := range expected {
+		if s.tally[name] == 0 && *duration >= 5*time.Minute { // a short soak may miss some by chance
+			t.Errorf("there were no %s", name)
 		}
 	}
 }
 
-func (s *soak) storm(length time.Duration, victims ...string) {
+func (s *soak) storm(length time.Duration, faults []fault) {
 	ctx, cancel := context.WithTimeout(context.Background(), length)
 	defer cancel()
 	var all sync.WaitGroup
@@ -93,37 +109,27 @@ func (s *soak) storm(length time.Duration, victims ...string) {
 		})
 	}
 	for ; ctx.Err() == nil; time.Sleep(rand.N(2 * time.Second)) {
-		s.kill(pick(victims))
+		f := pick(faults)
+		all.Go(func() {
+			if f.cause(s) {
+				s.count(f.name)
+			}
+		})
 	}
 	all.Wait()
 }
 
 func pick[T any](among []T) T { return among[rand.IntN(len(among))] }
 
-var commandLines = map[string]*regexp.Regexp{
-	"broker":         regexp.MustCompile(`offstaged --serve`),
-	"X server":       regexp.MustCompile(`^\S*Xvfb `),
-	"desktop's shim": regexp.MustCompile(` __shim desktop `),
-	"browser":        regexp.MustCompile(`^\S*chrom\S* .*--remote-debugging-pipe`),
-	"browser's shim": regexp.MustCompile(` __shim browser `),
-}
-
-// kill kills one of this rig's processes of a kind, if it has any.
-func (s *soak) kill(kind string) {
-	var pids []int
-	for pid, line := range s.Processes() {
-		if commandLines[kind].MatchString(line) && !strings.Contains(line, "--type=") {
-			pids = append(pids, pid)
-		}
-	}
-	if len(pids) > 0 {
-		rig.Kill(pick(pids))
-		s.count("kills: " + kind)
-	}
-}
-
 func randomRun() (flags []string, profile string) {
 	switch n := rand.IntN(100); {
+	case n < 1 && withFirefox():
+		flags = pick([][]string{{"--firefox"}, {"--firefox", "--headless"}, {"--firefox", "--headless", "--copy", "--profile", firefoxProfile}})
+	case n < 2 && withFirefox():
+		profile = firefoxProfile
+		flags = []string{"--firefox", "--headless", "--profile", profile}
+	case n < 10:
+		flags = []string{"--wayland", "--screen", "640x480", "--port", "A"}
 	case n < 50:
 		flags = []string{"--port", "A", "--port", "B"}
 	case n < 60:
@@ -140,20 +146,24 @@ func randomRun() (flags []string, profile string) {
 		profile = pick(profiles)
 		flags = []string{"--headless", "--profile", profile}
 	}
-	if rand.IntN(10) == 0 { // the daemon would keep it for ever
+	if rand.IntN(10) == 0 { // without the timeout, the command's daemon would keep a detached lease for ever
 		flags = append(flags, "--detach", "--timeout", "700ms")
 	}
 	return flags, profile
 }
 
-// run makes one run, and now and then kills one of its wrapper, its shim and its command.
+// runVictims are the processes of a run that may be killed. Those joined by "and" are killed together,
+// the innermost first, because the death of a wrapper would let its stopped shim continue.
+var runVictims = []string{"wrapper", "wrapper early", "shim", "command", "shim and wrapper", "command and shim and wrapper"}
+
+// run makes one run, and now and then kills some of its processes.
 func (s *soak) run() {
 	flags, profile := randomRun()
 	var said strings.Builder
 	cmd := s.Command("offstage", "run", flags, "--", rig.Program("fixture"), "tenant", s.claims, profile)
 	output, theirs, err := os.Pipe()
 	if err == nil {
-		cmd.Stdout, cmd.Stderr, cmd.WaitDelay = theirs, &said, rig.Patience
+		cmd.Stdout, cmd.Stderr, cmd.WaitDelay = theirs, &said, rig.Timeout
 		err = cmd.Start()
 		_ = theirs.Close()
 		defer output.Close()
@@ -162,9 +172,12 @@ func (s *soak) run() {
 		s.t.Error(err)
 		return
 	}
-	defer time.AfterFunc(3*rig.Patience, func() { s.t.Errorf("%v hangs", cmd.Args); _ = cmd.Process.Kill() }).Stop()
+	defer time.AfterFunc(3*rig.Timeout, func() { s.t.Errorf("%v hangs", cmd.Args); _ = cmd.Process.Kill() }).Stop()
 
-	victim, line := pick([]string{"wrapper", "wrapper early", "shim", "command", "", "", "", "", "", "", "", "", "", "", "", ""}), ""
+	var victim, line string
+	if rand.IntN(4) == 0 {
+		victim = pick(runVictims)
+	}
 	switch {
 	case victim == "wrapper early":
 		time.Sleep(rand.N(50 * time.Millisecond))
@@ -175,7 +188,12 @@ func (s *soak) run() {
 		_, _ = fmt.Fscanln(output, &line)
 		command, _ := strconv.Atoi(line)
 		if above := proc.Ancestors(command); len(above) > 1 && above[1] == cmd.Process.Pid {
-			rig.Kill(map[string]int{"command": command, "shim": above[0], "wrapper": above[1]}[victim])
+			pids := map[string]int{"command": command, "shim": above[0], "wrapper": above[1]}
+			var victims []int
+			for name := range strings.SplitSeq(victim, " and ") {
+				victims = append(victims, pids[name])
+			}
+			killTogether(victims)
 		} else {
 			victim = "" // it has ended already
 		}
@@ -186,7 +204,9 @@ func (s *soak) run() {
 	case victim != "":
 		s.count("kills: " + victim)
 	case err == nil:
-		s.count("runs that succeeded")
+		if s.count("runs that succeeded"); slices.Contains(flags, "--firefox") {
+			s.count("runs that succeeded with Firefox")
+		}
 	default:
 		lines := strings.Split(strings.TrimSpace(said.String()), "\n")
 		s.count(fmt.Sprintf("runs that failed: %.56s", regexp.MustCompile(`\d+|\(.*?\)|".*?"`).ReplaceAllString(lines[len(lines)-1], "…")))

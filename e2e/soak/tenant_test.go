@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,18 +19,26 @@ import (
 	"github.com/jezek/xgb"
 
 	"github.com/offstage-dev/offstage/internal/browser/devtools"
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/desktop/wayland"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 )
 
 func init() { rig.Fixtures["tenant"] = tenant }
 
-// tenant is every run's command. It locks a file for each thing that it was
-// lent, and leaves a daemon that has those locks too. The kernel, and not the
-// broker, is so the judge of whether two live trees ever shared anything.
+// tenant is the command of every run. It locks a file for each resource that it was lent, and leaves a daemon that
+// shares those locks. So the kernel, rather than the broker, detects whether two live trees ever shared a resource.
 func tenant(args []string) error {
 	claims, profile := args[0], args[1]
 	ports := strings.Fields(os.Getenv("OFFSTAGE_LEASE_PORTS"))
 	lent := []string{"lease " + os.Getenv("OFFSTAGE_LEASE"), "display " + os.Getenv("DISPLAY"), "profile " + profile, "cdp " + os.Getenv("OFFSTAGE_CDP_ADDR")}
+	if socket := os.Getenv("WAYLAND_DISPLAY"); socket != "" {
+		// Another sway may take the X display of one that has died, and only its cookie keeps this lease out.
+		lent[1] = "compositor " + url.PathEscape(socket)
+		if err := os.WriteFile(filepath.Join(claims, "display "+os.Getenv("DISPLAY")), nil, 0o600); err != nil {
+			return err
+		}
+	}
+	lent = append(lent, "marionette "+os.Getenv("OFFSTAGE_MARIONETTE_PORT"))
 	if slot := os.Getenv("OFFSTAGE_SLOT"); slot != "0" {
 		lent = append(lent, "slot "+slot)
 	}
@@ -74,17 +83,30 @@ func shared(claims, thing string, cause error) error {
 	return errors.Join(cause, os.WriteFile(filepath.Join(claims, fmt.Sprint("SHARED ", os.Getpid())), []byte(note), 0o600))
 }
 
-// use may fail, since X servers and browsers are being killed.
+// use uses the lease's resources. It may fail, because X servers and browsers are being killed and frozen.
 func use() error {
-	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
 	if url := os.Getenv("OFFSTAGE_CDP_URL"); url != "" {
 		if err := devtools.With(ctx, url, (*devtools.Conn).Check); err != nil {
 			return err
 		}
 	}
+	if url := os.Getenv("OFFSTAGE_BIDI_WS"); url != "" {
+		if _, err := rig.DialBiDi(ctx, url, nil); err != nil { // it leaves without ending its session
+			return err
+		}
+	}
+	if socket := os.Getenv("WAYLAND_DISPLAY"); socket != "" {
+		if _, err := wayland.Picture(ctx, socket); err != nil || rand.IntN(4) > 0 { // Xwayland takes long to start
+			return err
+		}
+	}
 	if os.Getenv("DISPLAY") != "" {
-		if _, err := xgb.NewConn(); err != nil {
+		connected := make(chan error, 2)
+		go func() { _, err := xgb.NewConn(); connected <- err }()
+		defer context.AfterFunc(ctx, func() { connected <- errors.New("the X server does not answer") })()
+		if err := <-connected; err != nil {
 			return err
 		}
 	}

@@ -16,7 +16,7 @@ import (
 	"testing"
 
 	"github.com/offstage-dev/offstage/client"
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -25,12 +25,12 @@ func TestMain(m *testing.M) { rig.Main(m) }
 // rgb is a colour, as 0xRRGGBB.
 type rgb int
 
-// Their channels all differ, so that a swap would show.
+// The three channels of each colour differ, so that swapped channels would be noticed.
 const orange, teal rgb = 0xf08020, 0x1090c0
 
 func (c rgb) String() string { return fmt.Sprintf("#%06x", int(c)) }
 
-// near allows for a lossy format.
+// near reports whether two colours are equal, within the error of a lossy format.
 func (c rgb) near(other rgb) bool {
 	return !slices.ContainsFunc([]int{0, 8, 16}, func(shift int) bool {
 		difference := c>>shift&0xff - other>>shift&0xff
@@ -38,7 +38,7 @@ func (c rgb) near(other rgb) bool {
 	})
 }
 
-// world is a rig with a broker, and a site whose pages are what their URLs say.
+// world is a rig with a broker, and a site whose pages take their content from their URLs.
 type world struct {
 	*rig.Rig
 	t    *testing.T
@@ -94,7 +94,7 @@ func (h holder) release() { rig.Check(h.t, h.client.Release(h.Context(), h.Lease
 
 func filled(c rgb) string { return "<body style='background:" + c.String() + "'>" }
 
-// fetch makes a request, with headers as names and values in turn.
+// fetch makes a request. The headers are alternating names and values.
 func (w *world) fetch(method, path, body string, headers ...string) (status int, header http.Header, text string) {
 	w.t.Helper()
 	request, err := http.NewRequestWithContext(w.Context(), method, w.api.URL+path, strings.NewReader(body))
@@ -113,7 +113,7 @@ func (w *world) fetch(method, path, body string, headers ...string) (status int,
 	return response.StatusCode, response.Header, string(content)
 }
 
-// get is fetch with the API's token.
+// get is like fetch, but sends the API's token.
 func (w *world) get(path string) (status int, text string) {
 	w.t.Helper()
 	status, _, text = w.fetch("GET", path, "", "Authorization", "Bearer "+w.api.Token)
@@ -134,9 +134,9 @@ func middle(t *testing.T, png string) (rgb, image.Point) {
 func (w *world) awaitScreen(lease any, want rgb, flags ...string) (size image.Point) {
 	w.t.Helper()
 	rig.Await(w.t, "the screen to be "+want.String(), func() bool {
-		w.Must("offstage", "screenshot", lease, "-o", "shot.png", flags)
+		w.Must("offstage", "screenshot", lease, "-o", "shots/shot.png", flags)
 		var got rgb
-		got, size = middle(w.t, w.Read("shot.png"))
+		got, size = middle(w.t, w.Read("shots/shot.png"))
 		return got.near(want)
 	})
 	return size

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -90,7 +90,10 @@ func TestStrangersGetNothing(t *testing.T) {
 	w.Setenv("OFFSTAGE_TOKEN", w.api.Token)
 	rig.Equal(t, "the link by HTTP", w.Must("offstage", "ui", "--print", "--url", w.api.URL), link)
 
-	for _, route := range []string{"GET /", "GET /ui/main.js", "POST /ui/signin", "GET /ui/picture/lease-" + lease, "GET /ui/feed", "GET /ui/view/lease-" + lease, "POST /ui/end/lease-" + lease} {
+	for _, route := range []string{
+		"GET /", "GET /ui/main.js", "POST /ui/signin", "GET /ui/picture/lease-" + lease, "GET /ui/feed", "GET /ui/view/lease-" + lease, "POST /ui/end/lease-" + lease,
+		"POST /ui/answer/" + lease, "POST /ui/wake/lease-" + lease, "POST /ui/profile/lease-" + lease,
+	} {
 		method, path, _ := strings.Cut(route, " ")
 		for _, stranger := range [][]string{
 			{"Origin", "http://elsewhere.example"}, {"Origin", w.site}, {"Origin", "null"}, {"Sec-Fetch-Site", "same-site"}, {"Host", "rebound.example"},

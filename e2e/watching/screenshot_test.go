@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/offstage-dev/offstage/internal/browser/devtools"
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -62,12 +62,12 @@ func TestRunSavesTheScreenOfACommandThatHangs(t *testing.T) {
 		return []any{"run", "--screen", "640x480", "--timeout", timeout, "--screenshot", file, flags, "--", xterm(orange, "sleep 999")}
 	}
 	rig.Await(t, "a timeout that lets xterm draw itself", func() bool {
-		w.Must("offstage", hang("detached.png", "--detach")...)
-		rig.Match(t, w.Exits(124, "offstage", hang("attached.png")...).Stderr, `\(--timeout\); its screen is in attached.png`)
+		w.Must("offstage", hang("made/detached.png", "--detach")...)
+		rig.Match(t, w.Exits(124, "offstage", hang("made/too/attached.png")...).Stderr, `\(--timeout\); its screen is in made/too/attached.png`)
 		w.AwaitLeases(0)
 		timeout *= 2
-		attached, _ := middle(t, w.Read("attached.png"))
-		detached, _ := middle(t, w.Read("detached.png"))
+		attached, _ := middle(t, w.Read("made/too/attached.png"))
+		detached, _ := middle(t, w.Read("made/detached.png"))
 		return attached == orange && detached == orange
 	})
 
@@ -83,10 +83,13 @@ func TestRunRefusesWhatItCouldNotCapture(t *testing.T) {
 	for flags, complaint := range map[string]string{
 		"--screenshot a.png":                           `needs --timeout`,
 		"--screenshot a.png --timeout 1m --no-desktop": `needs a desktop or a browser`,
-		"--screenshot no/a.png --timeout 1m":           `--screenshot: open no/a.png: no such file`,
-		"--record a.mp4 --browser":                     `would have none`,
+		"--screenshot /dev/null/a.png --timeout 1m":    `--screenshot: open /dev/null/a.png: not a directory`,
+		"--artifacts /dev/null/a":                      `--artifacts: cannot write in /dev/null/a: not a directory`,
+		"--artifacts /proc/new/a":                      `--artifacts: cannot write in /proc: `,
+		"--artifacts=":                                 `--artifacts is empty`,
+		"--record a.mp4 --no-desktop":                  `needs a desktop or a browser`,
 		"--record a.gif":                               `must end in .mp4`,
-		"--record no/a.mp4":                            `--record: open no/a.mp4: no such file`,
+		"--record /dev/null/a.mp4":                     `--record: open /dev/null/a.mp4: not a directory`,
 	} {
 		rig.Match(t, w.Exits(125, "offstage", "run", strings.Fields(flags), "--", "touch", "ran").Stderr, complaint)
 	}
@@ -98,8 +101,8 @@ func TestRunRefusesWhatItCouldNotCapture(t *testing.T) {
 	rig.Equal(t, "the files that were made", len(left), 0)
 }
 
-// filmed says whether a video plays, and has a frame with a colour, away from the pointer.
-func (w *world) filmed(file string, want rgb) bool {
+// videoShows reports whether a video plays and has a frame with the given colour, at a point away from the pointer.
+func (w *world) videoShows(file string, want rgb) bool {
 	played := w.Run("ffmpeg", "-v", "error", "-i", "file:"+file, "-vf", "crop=2:2:80:80,scale=1:1", "-f", "rawvideo", "-pix_fmt", "rgb24", "-")
 	for pixels := played.Stdout; len(pixels) >= 3 && played.Code == 0; pixels = pixels[3:] {
 		if want.near(rgb(pixels[0])<<16 | rgb(pixels[1])<<8 | rgb(pixels[2])) {
@@ -126,10 +129,10 @@ func TestARecordingPlaysHoweverTheRunEnds(t *testing.T) {
 			w := newWorld(t)
 			rig.Need(t, "ffmpeg")
 			run := w.Start("offstage", "run", "--screen", "321x241", "--record="+file, "--", xterm(orange, "until [ -e done ]; do sleep 0.1; done"))
-			rig.Await(t, "the window to be on film", func() bool { return w.filmed(file, orange) })
+			rig.Await(t, "the window to be on film", func() bool { return w.videoShows(file, orange) })
 			end(w, run)
 			w.AwaitLeases(0)
-			rig.Equal(t, "it plays", w.filmed(file, orange), true)
+			rig.Equal(t, "it plays", w.videoShows(file, orange), true)
 		})
 	}
 }
@@ -138,9 +141,9 @@ func TestARecorderNeitherMissesAShortCommandNorOutlastsADetachedOne(t *testing.T
 	w := newWorld(t)
 	rig.Need(t, "ffmpeg")
 	for i, flags := range [][]string{nil, {"--detach"}} {
-		file := fmt.Sprint(i, ".mp4")
+		file := fmt.Sprint(i, "/new/a.mp4")
 		rig.Equal(t, "what run says", w.Exits(0, "offstage", "run", "--screen", "321x241", "--record", file, flags, "--", "true").Stderr, "")
 		w.AwaitLeases(0)
-		rig.Equal(t, file+" plays", w.filmed(file, 0), true)
+		rig.Equal(t, file+" plays", w.videoShows(file, 0), true)
 	}
 }

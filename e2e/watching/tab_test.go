@@ -8,7 +8,7 @@ import (
 	"net/url"
 
 	"github.com/offstage-dev/offstage/internal/browser/devtools"
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 )
 
 // tab drives a browser's first tab.

@@ -12,8 +12,8 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/offstage-dev/offstage/internal/browser/devtools"
-	"github.com/offstage-dev/offstage/internal/hint"
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/system/hint"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -41,7 +41,7 @@ func TestTakeOverLogsInToABrowser(t *testing.T) {
 			u.click("#stage canvas")
 			u.types("Zoëx")
 			u.press("Backspace", "Tab")
-			u.click("#typing input")
+			u.click("#typing textarea")
 			u.types("pa55 €")
 			u.press("Enter")
 			u.click("#enter")
@@ -97,7 +97,7 @@ func (w *world) vncServers() (pids []int) {
 	return pids
 }
 
-// listens says whether a process has a listening socket of any kind.
+// listens reports whether a process has a listening socket of any kind.
 func listens(pid int) bool {
 	files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
 	held := map[string]bool{}
@@ -127,7 +127,7 @@ func TestTakeOverTypesIntoAnXterm(t *testing.T) {
 	u.sees(card(lease)+" img", orange)
 	rig.Equal(t, "VNC servers while nobody watches", w.vncServers(), nil)
 
-	// By keyboard alone, as far as the screen.
+	// Open the viewer with the keyboard alone.
 	u.press("Tab", "Enter")
 	u.reads("#mode", "Watching")
 	u.sees("#stage canvas", orange)
@@ -138,7 +138,7 @@ func TestTakeOverTypesIntoAnXterm(t *testing.T) {
 	u.takeOver()
 	u.click("#stage canvas")
 	u.types("Hello, X")
-	u.click("#typing input")
+	u.click("#typing textarea")
 	u.types(" & 4711!")
 	u.press("Enter")
 	u.click("#enter")
@@ -163,6 +163,7 @@ func TestWithoutNoVNCADesktopIsShownInScreenshots(t *testing.T) {
 	needVNC(t)
 	w.StopBroker()
 	w.Setenv("XDG_DATA_DIRS", w.Dir)
+	w.Broker()
 	lease := w.desktop("terminal", orange, fmt.Sprintf(`until [ -e go ]; do sleep 0.1; done; printf '\033]11;%s\a'; sleep 999`, teal))
 	u := w.signedIn()
 	u.click(card(lease) + " .screen")
@@ -173,18 +174,18 @@ func TestWithoutNoVNCADesktopIsShownInScreenshots(t *testing.T) {
 	u.sees("#stage img", teal)
 }
 
-// dial makes a viewer that, unlike the page, does not leave of its own accord.
+// dial connects a viewer that, unlike the page, never disconnects by itself.
 func (w *world) dial(subject string) *websocket.Conn {
 	w.t.Helper()
 	key := rig.Match(w.t, w.Must("offstage", "ui", "--print"), `key=(\w+)`)[1]
-	conn, _, err := websocket.Dial(w.Context(), w.api.URL+"/ui/view/"+subject, &websocket.DialOptions{Subprotocols: []string{"offstage", "key." + key}}) //nolint:bodyclose // the library's to close
+	conn, _, err := websocket.Dial(w.Context(), w.api.URL+"/ui/view/"+subject, &websocket.DialOptions{Subprotocols: []string{"offstage", "key." + key}}) //nolint:bodyclose // the library closes it
 	rig.Check(w.t, err)
 	w.t.Cleanup(func() { _ = conn.CloseNow() })
 	conn.SetReadLimit(-1)
 	return conn
 }
 
-// view is dial, once something has been shown.
+// view is like dial, but waits until something has been shown.
 func (w *world) view(subject string) *websocket.Conn {
 	w.t.Helper()
 	conn := w.dial(subject)
@@ -193,13 +194,19 @@ func (w *world) view(subject string) *websocket.Conn {
 	return conn
 }
 
-func (w *world) cutOff(viewer *websocket.Conn) (why string) {
+// closeOf waits for the broker to close a viewer, and describes how it did.
+func (w *world) closeOf(viewer *websocket.Conn) string {
 	w.t.Helper()
 	var err error
 	for ctx := w.Context(); err == nil; {
 		_, _, err = viewer.Read(ctx)
 	}
-	return rig.Match(w.t, err.Error(), `StatusCode\(4000\) and reason = (.*)`)[1]
+	return err.Error()
+}
+
+func (w *world) cutOff(viewer *websocket.Conn) (why string) {
+	w.t.Helper()
+	return rig.Match(w.t, w.closeOf(viewer), `StatusCode\(4000\) and reason = (.*)`)[1]
 }
 
 func TestAViewerKeepsNothingAndIsCutOff(t *testing.T) {
@@ -214,11 +221,11 @@ func TestAViewerKeepsNothingAndIsCutOff(t *testing.T) {
 	h := w.browser("first", profile, "<input id=field autofocus>")
 	h.await("document.activeElement.id", "field")
 	viewer = w.view(fmt.Sprint("lease-", h.Lease))
-	for _, wish := range []string{
+	for _, request := range []string{
 		`{"method": "Input.insertText", "params": {"text": "unasked"}}`, `{"control": true}`,
 		`{"method": "Runtime.evaluate", "params": {"expression": "field.value = 'no input'"}}`, `{"method": "Input.insertText", "params": {"text": "asked"}}`,
 	} {
-		rig.Check(t, viewer.Write(w.Context(), websocket.MessageText, []byte(wish)))
+		rig.Check(t, viewer.Write(w.Context(), websocket.MessageText, []byte(request)))
 	}
 	h.await("field.value", "asked")
 	h.release()

@@ -7,14 +7,14 @@ import (
 	"strings"
 
 	"github.com/offstage-dev/offstage/internal/browser/devtools"
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
 // user has the page open, and uses it with a real mouse and keyboard.
 type user struct{ *tab }
 
-// user borrows a browser from a broker of its own, so that it has no card on the page.
+// user leases a browser from a separate broker, so that the browser has no card on the page under test.
 func (w *world) user() user {
 	w.t.Helper()
 	rig.Need(w.t, "chromium")
@@ -54,7 +54,7 @@ func find(selector string) string { return fmt.Sprintf("document.querySelector(%
 
 func card(lease any) string { return fmt.Sprint("#lease-", lease) }
 
-// reads waits until an element is visible, and has each of some texts.
+// reads waits until an element is visible and contains all the given texts.
 func (u user) reads(selector string, texts ...string) {
 	u.t.Helper()
 	for _, text := range texts {
@@ -81,7 +81,7 @@ func (u user) sees(selector string, want rgb) {
 	})
 }
 
-// click waits until the centre of an element can be clicked, and does so.
+// click waits until the centre of an element can be clicked, and then clicks it.
 func (u user) click(selector string) {
 	u.t.Helper()
 	var x, y float64

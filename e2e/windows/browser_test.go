@@ -10,13 +10,13 @@ import (
 	"golang.org/x/sys/windows"
 
 	"github.com/offstage-dev/offstage/internal/browser/devtools"
-	"github.com/offstage-dev/offstage/internal/proc"
-	"github.com/offstage-dev/offstage/internal/rig"
-	"github.com/offstage-dev/offstage/internal/win32"
+	"github.com/offstage-dev/offstage/internal/system/proc"
+	"github.com/offstage-dev/offstage/internal/system/win32"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// withChrome starts a broker that finds the stand-in where Chrome installs itself for one user.
+// withChrome starts a broker that finds the fake Chrome in the folder of a per-user Chrome installation.
 func withChrome(t *testing.T) *rig.Rig {
 	t.Helper()
 	r := newRig(t)
@@ -94,7 +94,8 @@ func TestAProfileThatAnotherBrowserHasOpenIsLeftAlone(t *testing.T) {
 	rig.Equal(t, "whether the profile is left", exists(browser.Data), false)
 }
 
-// awaitEmpty allows for Wine, whose own windows stay for a second after a program's.
+// awaitEmpty waits until a desktop has no windows. Under Wine, Wine's own windows stay for a second after a program's
+// have closed.
 func awaitEmpty(t *testing.T, name string) {
 	t.Helper()
 	rig.Await(t, name+" to be empty", func() bool {

@@ -4,24 +4,20 @@ package windows
 
 import (
 	"bufio"
-	"context"
 	"encoding/json"
 	"fmt"
-	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"github.com/coder/websocket"
 	"golang.org/x/sys/windows"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 )
 
-// The test binary is also a stand-in for chrome.exe, of which there is none that
-// Wine could be given. It has just Chromium's habits on Windows: its pipe's handles
-// in a flag, its lock, its port file and a window. e2e/portable has the real one.
+// The test binary also acts as a fake chrome.exe, because no real one is available under Wine. It imitates only what
+// Chromium does on Windows: it takes its pipe's handles from a flag, takes a lock and opens a
+// window. The tests in e2e/portable use the real browser.
 func init() {
 	if filepath.Base(os.Args[0]) == "chrome.exe" {
 		fmt.Fprintln(os.Stderr, playChrome())
@@ -29,13 +25,13 @@ func init() {
 	}
 }
 
-// whereabouts are the stand-in's answer to any command that the broker has no use for.
+// whereabouts is the fake's reply to any command that the broker does not use.
 type whereabouts struct {
 	PID           int
 	Desktop, Data string
 }
 
-// savedFile is what the stand-in leaves in its data folder if it is closed gracefully.
+// savedFile is the file that the fake writes in its data folder if it is closed gracefully.
 const savedFile = "saved"
 
 func playChrome() error {
@@ -57,51 +53,36 @@ func playChrome() error {
 			return err
 		}
 	}
-	listener, err := net.Listen("tcp4", "127.0.0.1:0")
-	if err != nil {
-		return err
+	commands, replies := bufio.NewReader(os.NewFile(in, "commands")), os.NewFile(out, "replies")
+	for {
+		command, err := commands.ReadString(0)
+		if err != nil || strings.Contains(command, "Browser.close") {
+			_ = os.WriteFile(filepath.Join(data, savedFile), nil, 0o600)
+			os.Exit(0)
+		}
+		_, _ = replies.WriteString(answer(strings.TrimSuffix(command, "\x00"), data))
 	}
-	if err := os.WriteFile(filepath.Join(data, "DevToolsActivePort"), fmt.Appendln(nil, listener.Addr().(*net.TCPAddr).Port), 0o600); err != nil {
-		return err
-	}
-	go func() {
-		commands, replies := bufio.NewReader(os.NewFile(in, "commands")), os.NewFile(out, "replies")
-		for {
-			command, err := commands.ReadString(0)
-			if err != nil || strings.Contains(command, "Browser.close") {
-				_ = os.WriteFile(filepath.Join(data, savedFile), nil, 0o600)
-				os.Exit(0)
-			}
-			_, _ = replies.Write(append(answer([]byte(strings.TrimSuffix(command, "\x00")), data), 0))
-		}
-	}()
-	return http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/json/version" {
-			fmt.Fprintf(w, `{"webSocketDebuggerUrl":"ws://%s/devtools/browser/1"}`, listener.Addr())
-			return
-		}
-		ws, err := websocket.Accept(w, r, nil)
-		for err == nil {
-			var command []byte
-			if _, command, err = ws.Read(context.Background()); err == nil {
-				err = ws.Write(context.Background(), websocket.MessageText, answer(command, data))
-			}
-		}
-	}))
 }
 
-func answer(command []byte, data string) []byte {
+// answer returns the messages with which the fake answers a command.
+func answer(command, data string) (messages string) {
 	var c struct {
-		ID     int
-		Method string
+		ID                int
+		Method, SessionID string
 	}
-	_ = json.Unmarshal(command, &c)
-	var result any = whereabouts{os.Getpid(), ownDesktop(), data}
-	if strings.HasPrefix(c.Method, "Target.") {
-		result = json.RawMessage(`{"targetId":"tab","targetInfos":[{"targetId":"tab","type":"page"}]}`)
+	_ = json.Unmarshal([]byte(command), &c)
+	end := "}\x00"
+	if c.SessionID != "" {
+		end = fmt.Sprintf(`,"sessionId":%q%s`, c.SessionID, end)
 	}
-	reply, _ := json.Marshal(map[string]any{"id": c.ID, "result": result})
-	return reply
+	result, _ := json.Marshal(whereabouts{os.Getpid(), ownDesktop(), data})
+	if strings.HasPrefix(c.Method, "Target.attachTo") {
+		result = fmt.Appendf(nil, `{"sessionId":"S%d"}`, c.ID)
+		messages = fmt.Sprintf(`{"method":"Target.attachedToTarget","params":%s%s`, result, end)
+	} else if strings.HasPrefix(c.Method, "Target.") {
+		result = []byte(`{"targetId":"tab","targetInfos":[{"targetId":"tab","type":"page"}]}`)
+	}
+	return messages + fmt.Sprintf(`{"id":%d,"result":%s%s`, c.ID, result, end)
 }
 
 func lockProfile(dir string) (windows.Handle, error) {

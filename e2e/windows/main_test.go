@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/sys/windows"
 
-	"github.com/offstage-dev/offstage/internal/proc"
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/system/proc"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
@@ -33,8 +33,8 @@ func newRig(t *testing.T) *rig.Rig {
 
 var underWine = windows.NewLazySystemDLL("ntdll.dll").NewProc("wine_get_version").Find() == nil
 
-// ownDesktop returns the name of the desktop that this process was started on.
-// Wine puts there only the thread that asks first, and those that are started later.
+// ownDesktop returns the name of the desktop that this process was started on. Wine puts only the first thread that
+// asks, and threads that start later, on that desktop.
 var ownDesktop = sync.OnceValue(func() string {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -45,7 +45,8 @@ var ownDesktop = sync.OnceValue(func() string {
 	return windows.UTF16ToString(wide[:])
 })
 
-// notepad starts one as tbbroker's clients start their programs: by the desktop's name, and unknown to the broker.
+// notepad starts Notepad as tbbroker's clients start their programs: on a desktop given by name, and without telling
+// the broker.
 func notepad(t *testing.T, r *rig.Rig, desktop string) (pid int, end func()) {
 	t.Helper()
 	tree, err := proc.NewTree()

@@ -14,12 +14,12 @@ import (
 
 	"golang.org/x/sys/windows"
 
-	"github.com/offstage-dev/offstage/internal/rig"
-	"github.com/offstage-dev/offstage/internal/win32"
+	"github.com/offstage-dev/offstage/internal/system/win32"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 )
 
-// admitted lists whom an object's DACL lets in.
-func admitted(t *testing.T, security *windows.SECURITY_DESCRIPTOR) (sids []string) {
+// allowedSIDs returns the SIDs to which an object's DACL grants access.
+func allowedSIDs(t *testing.T, security *windows.SECURITY_DESCRIPTOR) (sids []string) {
 	t.Helper()
 	list, _, err := security.DACL()
 	rig.Check(t, err)
@@ -45,7 +45,7 @@ func TestThePipeIsInByteModeAndItsOwnersAlone(t *testing.T) {
 	rig.Check(t, err)
 	user, err := win32.User()
 	rig.Check(t, err)
-	rig.Equal(t, "who may open it", admitted(t, security), []string{user.String()})
+	rig.Equal(t, "who may open it", allowedSIDs(t, security), []string{user.String()})
 }
 
 func TestANewHomeIsClosedToOtherUsers(t *testing.T) {
@@ -58,7 +58,7 @@ func TestANewHomeIsClosedToOtherUsers(t *testing.T) {
 	user, err := win32.User()
 	rig.Check(t, err)
 	const system, administrators = "S-1-5-18", "S-1-5-32-544"
-	sids := admitted(t, security)
+	sids := allowedSIDs(t, security)
 	rig.Match(t, strings.Join(sids, " ")+" ", "^(("+user.String()+"|"+system+"|"+administrators+") )+$")
 }
 
@@ -82,7 +82,7 @@ func TestACrowdNeverFindsThePipeMissing(t *testing.T) {
 	crowd.Wait()
 }
 
-// squat makes a pipe of the broker's name that is no broker's.
+// squat creates a pipe that has the broker's name, but does not belong to a broker.
 func squat(t *testing.T, r *rig.Rig, access uint32, security *windows.SecurityAttributes) error {
 	pipe, err := windows.CreateNamedPipe(windows.StringToUTF16Ptr(r.Pipe), access, windows.PIPE_TYPE_BYTE, windows.PIPE_UNLIMITED_INSTANCES, 0, 0, 0, security)
 	if err == nil {
@@ -107,7 +107,7 @@ func TestAnotherUsersPipeIsRefused(t *testing.T) {
 	rig.Check(t, err)
 	security := &windows.SecurityAttributes{Length: uint32(unsafe.Sizeof(windows.SecurityAttributes{})), SecurityDescriptor: descriptor}
 	for _, program := range [][]string{{"offstaged", "status"}, {"offstaged", "start"}, {"offstage", "ps"}} {
-		err := squat(t, r, windows.PIPE_ACCESS_DUPLEX, security) // each uses an instance up
+		err := squat(t, r, windows.PIPE_ACCESS_DUPLEX, security) // each attempt uses up one instance of the pipe
 		if errors.Is(err, windows.ERROR_INVALID_OWNER) {
 			t.Skip("this user may not give a pipe to another")
 		}

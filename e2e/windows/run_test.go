@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/windows"
 
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 )
 
 func init() {
@@ -24,7 +24,7 @@ func init() {
 		_, err := fmt.Println(windows.UTF16PtrToString(windows.GetCommandLine()))
 		return err
 	}
-	// trap says that it is ready, and on Ctrl-C says so and exits with 7.
+	// trap prints that it is ready. On Ctrl-C it prints a line, and exits with status 7.
 	rig.Fixtures["trap"] = func([]string) error {
 		interrupted := make(chan os.Signal, 1)
 		signal.Notify(interrupted, os.Interrupt)
@@ -36,7 +36,7 @@ func init() {
 	}
 	// ctrl-c runs a command, presses Ctrl-C after its first line, and prints the rest and its status.
 	rig.Fixtures["ctrl-c"] = func(args []string) error {
-		_, _, _ = kernel32.NewProc("SetConsoleCtrlHandler").Call(0, 0) // a test runner may have passed on ignoring it
+		_, _, _ = kernel32.NewProc("SetConsoleCtrlHandler").Call(0, 0) // this process may have inherited the setting that ignores Ctrl-C
 		signal.Notify(make(chan os.Signal, 1), os.Interrupt)
 		cmd := exec.Command(args[0], args[1:]...)
 		cmd.Stderr = os.Stderr
@@ -69,6 +69,8 @@ func TestCtrlCIsTheCommandsToDecideOn(t *testing.T) {
 	rig.Equal(t, "a command that catches it", inConsole(r, "ctrl-c", "offstage", "run", "--", "fixture", "trap").Exits(0).Stdout, "interrupted\nstatus 0x7\n")
 	direct := inConsole(r, "ctrl-c", "fixture", "sleep").Exits(0).Stdout
 	rig.Equal(t, "one that does not", inConsole(r, "ctrl-c", "offstage", "run", "--", "fixture", "sleep").Exits(0).Stdout, direct)
+	held := inConsole(r, "ctrl-c", "offstage", "run", "--hold-on-failure", "1h", "--", "fixture", "trap")
+	rig.Equal(t, "one that would be held if it failed", held.Exits(0).Stdout, "interrupted\nstatus 0x7\n")
 	rig.Equal(t, "the leases, of the broker that the first started", len(r.Status().Leases), 0)
 	rig.Equal(t, "the brokers", strings.Count(r.Log(), "is serving"), 1)
 }
@@ -96,7 +98,7 @@ func TestABatchFilesArgumentsStayText(t *testing.T) {
 	r.Write("args.js", "console.log(JSON.stringify(process.argv.slice(2)))")
 	r.Write(`my tools (x86)\pass.cmd`, "@node args.js %*\r\n@exit /b 3\r\n")
 	args := []string{"plain", "", "a b", "a&echo b", "c|d", ">e", "^f", "(g)", "!PATH!", "h,i;j=k", `C:\my dir\`, `say "hi" & bye`, "é"}
-	if !underWine { // whose cmd.exe expands a line twice
+	if !underWine { // Wine's cmd.exe expands a line twice
 		args = append(args, "%PATH%", "100%")
 	}
 	rig.Equal(t, "the arguments", rig.Decode[[]string](t, r.Exits(3, "offstage", "run", "--", "my tools (x86)/pass", args).Stdout), args)

@@ -15,13 +15,14 @@ import (
 
 	"golang.org/x/sys/windows"
 
-	"github.com/offstage-dev/offstage/internal/proc"
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/system/proc"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
 func init() {
-	// job runs a command in a job that ends with the fixture, and that may be left or not.
+	// job runs a command in a job object that ends with the fixture. An argument says whether processes may break away
+	// from the job.
 	rig.Fixtures["job"] = func(args []string) error {
 		job, err := windows.CreateJobObject(nil, nil)
 		if err != nil {
@@ -52,7 +53,7 @@ func init() {
 	}
 }
 
-var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION // not on a stack, which may move
+var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION // this must not be on a stack, which may move
 
 func printConsole() error {
 	console, err := os.OpenFile("CONOUT$", os.O_RDWR, 0)
@@ -109,9 +110,9 @@ func TestStartInAJobThatCannotBeLeftLivesAsLongAsTheJob(t *testing.T) {
 func TestJustAnElevatedStartIsWarnedAbout(t *testing.T) {
 	r := newRig(t)
 	warned := strings.Contains(r.Exits(0, "offstaged", "start").Stderr, "offstaged: warning: this is an elevated process")
-	elevated := underWine // which says that every process is
+	elevated := underWine // Wine reports every process as elevated
 	if token := windows.GetCurrentProcessToken(); !underWine && token.IsElevated() {
-		// With UAC off, the user has no lesser token.
+		// With UAC off, the user has no unelevated token.
 		if lesser, err := token.GetLinkedToken(); err == nil {
 			elevated = true
 			_ = lesser.Close()
@@ -133,7 +134,7 @@ func TestTwentyClientsThatStartTheBrokerAtOnceGetTheSameOne(t *testing.T) {
 	rig.Equal(t, "the clients of each broker", brokers, map[int]int{r.Status().Broker.PID: 20})
 }
 
-// asTbbroker leaves nothing of offstage's in sight but its broker, in tbbroker's place.
+// asTbbroker installs offstaged in tbbroker's place, and hides the rest of offstage from the rig's environment.
 func asTbbroker(t *testing.T, r *rig.Rig) (exe string) {
 	t.Helper()
 	r.Unsetenv("OFFSTAGE_HOME")

@@ -13,14 +13,14 @@ import (
 
 	"golang.org/x/sys/windows"
 
-	"github.com/offstage-dev/offstage/internal/proc"
-	"github.com/offstage-dev/offstage/internal/rig"
-	"github.com/offstage-dev/offstage/internal/win32"
+	"github.com/offstage-dev/offstage/internal/system/proc"
+	"github.com/offstage-dev/offstage/internal/system/win32"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
 func init() {
-	// station makes a window station with some desktops, starts the broker from the first, and lingers.
+	// station creates a window station with some desktops, starts the broker from the first desktop, and keeps running.
 	rig.Fixtures["station"] = func(args []string) error {
 		station, _, err := user32.NewProc("CreateWindowStationW").Call(uintptr(unsafe.Pointer(windows.StringToUTF16Ptr(args[0]))), 0, windows.GENERIC_ALL, 0)
 		if station == 0 {

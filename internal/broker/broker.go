@@ -1,6 +1,6 @@
-// Package broker is the one loop that feeds the lease machine and carries out
-// its effects. Nothing slow runs in the loop: an effect that could block gets a
-// goroutine, and its result comes back as an event.
+// Package broker runs the single loop that sends events to the lease machine and carries out its effects.
+// Nothing slow runs in the loop: an effect that could block gets a goroutine, and its result comes back as an
+// event.
 package broker
 
 import (
@@ -10,13 +10,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/offstage-dev/offstage/internal/broker/logfile"
 	"github.com/offstage-dev/offstage/internal/browser"
-	"github.com/offstage-dev/offstage/internal/browser/devtools"
-	"github.com/offstage-dev/offstage/internal/desktop"
-	"github.com/offstage-dev/offstage/internal/home"
+	"github.com/offstage-dev/offstage/internal/browser/spec"
 	"github.com/offstage-dev/offstage/internal/lease"
-	"github.com/offstage-dev/offstage/internal/logfile"
-	"github.com/offstage-dev/offstage/internal/proc"
+	"github.com/offstage-dev/offstage/internal/system/home"
+	"github.com/offstage-dev/offstage/internal/system/proc"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -32,68 +31,91 @@ type Options struct {
 	Rules lease.Config
 	Paths home.Paths
 	Store Store
-	// Shared says that a broker on another machine could take the store over.
-	Shared   bool
-	Log      *logfile.Log
-	XvfbPath string
-	// Allocator opens the one that starts this broker's browsers.
+	// Shared means that a broker on another machine could take over the store.
+	Shared bool
+	Log    *logfile.Log
+	// Desktops opens the pool that makes this broker's desktops. Rules.Scrubs must say whether that pool resets them.
+	Desktops DesktopOpener
+	// Allocator opens the allocator that starts this broker's browsers.
 	Allocator browser.Opener
-	Gateway   Gateway
-	Meter     Meter
-	// Info is what status says of the broker.
+	// Driver returns the driver for browsers with the given specification.
+	Driver  func(spec.Spec) browser.Driver
+	Gateway Gateway
+	Meter   Meter
+	// Info describes the broker in status.
 	Info protocol.BrokerInfo
 }
 
 // Broker lends slots, desktops, ports and browsers. It is safe for concurrent use.
 type Broker struct {
+	*Access   // the owner's
+	users     users
 	opts      Options
 	log       *logfile.Log
-	desktops  *desktop.Pool
+	desktops  Desktops
 	allocator browser.Allocator
 	journal   *journal
 	folders   folders
+	snapshots snapshots
+	branches  branches
+	films     films
+	opened    time.Time
+	starts    sync.Map // the *desktopStart of each desktop that was lent early, by name
 
-	ctx     context.Context // ends at Close
+	ctx     context.Context // cancelled by Close
 	cancel  context.CancelFunc
 	inbox   chan func()
-	workers sync.WaitGroup // the loop, and effects in flight
+	workers sync.WaitGroup // counts the loop and the effects in flight
 
-	// The rest belongs to the loop.
+	occupancyChanged chan struct{}
+	lastOccupancy    lease.Occupancy // used only by the loop
+
+	// The remaining fields are used only by the loop.
 	machine    *lease.Machine
 	timer      *time.Timer
 	lastTicket lease.Ticket
 	tickets    map[lease.Ticket]chan<- lease.Reply
 	lastConn   lease.ConnID
 	sessions   map[lease.ConnID]*Session
-	watchers   map[*Watcher]bool
+	watchers   watchers
 	processes  map[lease.Process]*proc.Process
 	opening    map[lease.ID]<-chan struct{}
+	reopening  map[lease.ID]<-chan struct{} // each is closed when the tabs of that lease's latest browser are open
+	unparked   map[lease.ID]time.Time       // when each on-demand lease got its latest browser
 	launches   map[lease.SurfaceID]*launch
-	lastChore  <-chan struct{} // closed when the latest check or tidy is over
-	sights     map[*Sight]bool
+	tasks      map[lease.SurfaceID]<-chan struct{} // each is closed when the latest work on that browser is over
+	viewers    map[*Viewer]bool
+	links      map[lease.ID]map[*Access]*Access // for each lease, what each user's link to it opens
 	requests   map[lease.Ticket]request
 	recent     []protocol.Event
 }
 
 // Open starts a broker, which adopts what an earlier one left running.
 func Open(opts Options) (*Broker, error) {
-	opts.Rules.Scrubs = desktop.Scrubs
 	b := &Broker{
 		opts:      opts,
 		log:       opts.Log,
 		folders:   folders{root: opts.Paths.State},
+		snapshots: snapshots{next: map[*Access]*snapshot{}},
 		inbox:     make(chan func(), 256),
 		machine:   lease.New(opts.Rules),
 		timer:     time.NewTimer(time.Hour),
 		tickets:   map[lease.Ticket]chan<- lease.Reply{},
 		sessions:  map[lease.ConnID]*Session{},
-		watchers:  map[*Watcher]bool{},
+		watchers:  watchers{own: map[lease.ConnID]*feed{}},
 		processes: map[lease.Process]*proc.Process{},
 		opening:   map[lease.ID]<-chan struct{}{},
+		reopening: map[lease.ID]<-chan struct{}{},
+		unparked:  map[lease.ID]time.Time{},
+		opened:    time.Now(),
 		launches:  map[lease.SurfaceID]*launch{},
-		sights:    map[*Sight]bool{},
+		tasks:     map[lease.SurfaceID]<-chan struct{}{},
+		viewers:   map[*Viewer]bool{},
+		links:     map[lease.ID]map[*Access]*Access{},
 		requests:  map[lease.Ticket]request{},
 	}
+	b.Access, b.users = newAccess(b, lease.Caller{}), users{byName: map[string]*Access{}, byHash: map[string]*Access{}}
+	b.occupancyChanged = make(chan struct{}, 1)
 	b.ctx, b.cancel = context.WithCancel(context.Background())
 	b.journal = newJournal(opts.Store, opts.Shared, b.storeChanged)
 	if err := b.restore(); err != nil {
@@ -120,6 +142,7 @@ func (b *Broker) restore() (err error) {
 	}
 	stale := b.folders.all()
 	b.step(restore)
+	b.desktops.Settle()
 	for _, id := range stale {
 		if b.opening[id] == nil {
 			b.workers.Go(func() { b.removeFolder(id) })
@@ -128,7 +151,7 @@ func (b *Broker) restore() (err error) {
 	return nil
 }
 
-// Close ends the broker and nothing else: commands, desktops and browsers run on for the next one.
+// Close shuts down only the broker. Commands, desktops and browsers keep running for the next broker to adopt.
 func (b *Broker) Close() {
 	b.cancel()
 	if b.desktops != nil {
@@ -147,25 +170,19 @@ func (b *Broker) Close() {
 	b.journal.close()
 }
 
-// Stop ends every lease and all that the broker started, or says what is left when ctx ends. Close must still follow.
-func (b *Broker) Stop(ctx context.Context) error {
-	_, err := b.call(ctx, func(t lease.Ticket) lease.Event { return lease.Shutdown{Ticket: t} })
-	b.desktops.Retire(ctx)
+// Stop ends every lease and everything that the broker started. If ctx ends first, the error says what is left.
+// The caller must still call Close. Stop leaves dirty desktops running unless force is set, and returns a
+// sentence about each.
+func (b *Broker) Stop(ctx context.Context, force bool) (remaining []string, err error) {
+	_, err = b.call(ctx, func(t lease.Ticket) lease.Event { return lease.Shutdown{Ticket: t} })
+	remaining = b.desktops.Retire(ctx, force)
 	if err != nil && errors.Is(err, ctx.Err()) {
-		return b.consult(b.machine.Unfinished)
+		err = b.consult(b.machine.Unfinished)
 	}
-	return err
+	return remaining, err
 }
 
-// Ping fails unless the loop is running.
-func (b *Broker) Ping() error {
-	if !b.doAndWait(func() {}) {
-		return lease.ErrStopping
-	}
-	return nil
-}
-
-// Ready says whether the broker can store its state.
+// Ready reports whether the broker can store its state.
 func (b *Broker) Ready() bool { return b.journal.problem() == nil }
 
 func (b *Broker) storeChanged(err error) {
@@ -181,6 +198,7 @@ func (b *Broker) storeChanged(err error) {
 
 func (b *Broker) loop() {
 	for {
+		b.noteOccupancy()
 		select {
 		case work := <-b.inbox:
 			work()
@@ -192,7 +210,7 @@ func (b *Broker) loop() {
 	}
 }
 
-// do has the loop run work, unless the broker closes first. The loop itself must not call it.
+// do queues work to run in the loop, unless the broker closes first. The loop itself must not call do.
 func (b *Broker) do(work func()) {
 	select {
 	case b.inbox <- work:
@@ -200,7 +218,7 @@ func (b *Broker) do(work func()) {
 	}
 }
 
-// doAndWait is do, and says whether work was run.
+// doAndWait is like do, but waits for work to finish. It returns false if the broker closes first.
 func (b *Broker) doAndWait(work func()) bool {
 	done := make(chan struct{})
 	b.do(func() { work(); close(done) })
@@ -212,7 +230,7 @@ func (b *Broker) doAndWait(work func()) bool {
 	}
 }
 
-// consult has the loop put a question to the machine.
+// consult runs question in the loop, where it may read the machine, and returns its result.
 func (b *Broker) consult(question func() error) error {
 	answer := make(chan error, 1)
 	if !b.doAndWait(func() { answer <- question() }) {
@@ -223,10 +241,10 @@ func (b *Broker) consult(question func() error) error {
 
 func (b *Broker) post(event lease.Event) { b.do(func() { b.step(event) }) }
 
-// background runs a slow effect, and feeds the machine its result.
+// background runs a slow effect in a goroutine, and sends its result to the machine.
 func (b *Broker) background(effect func() lease.Event) {
 	b.workers.Go(func() {
-		// A failure that only our own closing caused is no news.
+		// Drop the result if the broker is closing, because the closing may be what made the effect fail.
 		if event := effect(); event != nil && b.ctx.Err() == nil {
 			b.post(event)
 		}
@@ -237,14 +255,16 @@ func (b *Broker) step(event lease.Event) {
 	b.meterRequest(event)
 	out := b.machine.Step(time.Now(), event)
 	b.journal.append(out.Writes)
-	var removals []<-chan struct{}
+	var cleanups []<-chan struct{}
 	for _, effect := range out.Effects {
 		switch e := effect.(type) {
 		case lease.Reply:
 			b.meterReply(e)
-			b.reply(e, removals)
+			b.reply(e, cleanups)
 		case lease.Close:
-			removals = append(removals, b.closeLease(e.Lease))
+			cleanups = append(cleanups, b.closeLease(e.Lease))
+		case lease.SaveCookies:
+			cleanups = append(cleanups, b.saveCookies(e.Surface))
 		default:
 			b.perform(effect)
 		}
@@ -260,20 +280,44 @@ func (b *Broker) perform(effect lease.Effect) {
 	switch e := effect.(type) {
 	case lease.Notice:
 		b.notify(e)
+	case lease.AllowUser:
+		b.allowUser(e.User)
+	case lease.DenyUser:
+		b.denyUser(e.Name)
 	case lease.Unwatch:
 		b.unwatch(e.Process)
 	case lease.EndTree:
 		b.endTree(e.Shim)
+	case lease.EndStrays:
+		b.background(func() lease.Event { return b.endStrays(e) })
 	case lease.Keep:
 		b.keep(e)
 	case lease.Probe:
 		b.background(func() lease.Event { return probe(e) })
 	case lease.Open:
 		b.openLease(e)
+	case lease.CutOff:
+		b.opts.Gateway.Close(e.Lease, e.Why)
+	case lease.EndViewers:
+		b.endViewers(e)
 	case lease.Suspend:
 		b.opts.Gateway.Close(e.Lease, "the broker has lost its database; connect again")
+	case lease.Park:
+		b.opts.Gateway.Switch(e.Lease, browser.Handle{}, e.Why)
+	case lease.Unpark:
+		b.unpark(e)
+	case lease.SaveState:
+		b.saveState(e)
+	case lease.ListProfiles:
+		b.background(b.listProfiles)
+	case lease.EraseProfile:
+		b.eraseProfile(e.Name)
 	case lease.PrepareDesktop:
 		b.background(func() lease.Event { return b.prepareDesktop(e) })
+	case lease.CheckDesktop:
+		b.background(func() lease.Event { return lease.DesktopChecked{Name: e.Name, Fit: b.desktops.Check(b.ctx, e.Name)} })
+	case lease.StopDesktop:
+		b.background(func() lease.Event { return b.stopDesktop(e.Name) })
 	case lease.AwaitEmpty:
 		b.background(func() lease.Event { return b.awaitEmpty(e.Name) })
 	case lease.ClearDesktop:
@@ -281,11 +325,11 @@ func (b *Broker) perform(effect lease.Effect) {
 	case lease.DropDesktop:
 		b.workers.Go(func() { b.dropDesktop(e.Name) })
 	case lease.StartSurface:
-		b.startSurface(e.Surface)
+		b.startSurface(e)
 	case lease.CheckSurface:
-		b.tend(e.Surface, (*devtools.Conn).Check)
+		b.checkSurface(e)
 	case lease.TidySurface:
-		b.tend(e.Surface, (*devtools.Conn).Tidy)
+		b.tidySurface(e)
 	case lease.StopSurface:
 		b.stopSurface(e)
 	case lease.ListSurfaces:

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/offstage-dev/offstage/internal/lease"
 	"github.com/offstage-dev/offstage/protocol"
@@ -14,34 +15,42 @@ type Pending struct {
 	reply  <-chan lease.Reply
 }
 
-// ask queues an event for the loop, which also runs the function that makes it.
-func (b *Broker) ask(event func(lease.Ticket) lease.Event) Pending {
+// ask queues the user's event for the machine. The event function, which builds the event, also runs in the loop.
+func (a *Access) ask(event func(lease.Ticket) lease.Event) Pending {
 	reply := make(chan lease.Reply, 1)
-	p := Pending{b: b, ticket: new(lease.Ticket), reply: reply}
-	b.do(func() {
-		b.lastTicket++
-		*p.ticket, b.tickets[b.lastTicket] = b.lastTicket, reply
-		b.step(event(*p.ticket))
+	p := Pending{b: a.b, ticket: new(lease.Ticket), reply: reply}
+	a.b.do(func() {
+		a.b.lastTicket++
+		*p.ticket, a.b.tickets[a.b.lastTicket] = a.b.lastTicket, reply
+		a.b.step(lease.As{Caller: a.caller, Event: event(*p.ticket)})
 	})
 	return p
 }
 
 func (p Pending) await(ctx context.Context) (*lease.Record, error) {
+	reply, err := p.awaitReply(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return reply.Lease, nil
+}
+
+func (p Pending) awaitReply(ctx context.Context) (lease.Reply, error) {
 	select {
 	case reply := <-p.reply:
 		if reply.Err != nil {
-			return nil, reply.Err
+			return reply, reply.Err
 		}
-		return reply.Lease, nil
+		return reply, nil
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return lease.Reply{}, ctx.Err()
 	case <-p.b.ctx.Done():
-		return nil, lease.ErrStopping
+		return lease.Reply{}, lease.ErrStopping
 	}
 }
 
-func (b *Broker) call(ctx context.Context, event func(lease.Ticket) lease.Event) (*lease.Record, error) {
-	return b.ask(event).await(ctx)
+func (a *Access) call(ctx context.Context, event func(lease.Ticket) lease.Event) (*lease.Record, error) {
+	return a.ask(event).await(ctx)
 }
 
 // Cancel withdraws a request for a lease, unless it has been granted.
@@ -49,15 +58,16 @@ func (p Pending) Cancel() {
 	p.b.do(func() { p.b.step(lease.Cancel{Ticket: *p.ticket}) })
 }
 
-// Grant waits for the lease. If ctx ends the request is withdrawn, though a
-// grant that was on its way is still returned: the caller's keeper has it.
+// Grant waits for the lease. If ctx ends, the request is withdrawn. A lease that was already granted by then is
+// still returned, because the caller's connection or TTL now keeps it.
 func (p Pending) Grant(ctx context.Context) (protocol.Grant, error) {
 	defer context.AfterFunc(ctx, p.Cancel)()
 	return p.b.grant(p.await(context.WithoutCancel(ctx)))
 }
 
-// reply answers a ticket. One that acknowledges a lease's end waits until its folder is gone.
-func (b *Broker) reply(r lease.Reply, removals []<-chan struct{}) {
+// reply answers a ticket. A reply that acknowledges a lease's end is delayed until the lease's folder is gone
+// and its cookies are saved.
+func (b *Broker) reply(r lease.Reply, cleanups []<-chan struct{}) {
 	to := b.tickets[r.Ticket]
 	delete(b.tickets, r.Ticket)
 	send := func(storeErr error) {
@@ -67,13 +77,13 @@ func (b *Broker) reply(r lease.Reply, removals []<-chan struct{}) {
 			}
 			r.Err = protocol.Errorf(protocol.Unavailable, "%v", storeErr)
 		}
-		if r.Lease != nil || len(removals) == 0 {
+		if r.Lease != nil || len(cleanups) == 0 {
 			to <- r
 			return
 		}
 		go func() {
-			for _, removed := range removals {
-				<-removed
+			for _, done := range cleanups {
+				<-done
 			}
 			to <- r
 		}()
@@ -86,7 +96,7 @@ func (b *Broker) reply(r lease.Reply, removals []<-chan struct{}) {
 }
 
 // End takes back a lease, a dirty desktop or some browsers, and waits until that is done.
-func (b *Broker) End(ctx context.Context, r protocol.EndRequest) error {
+func (a *Access) End(ctx context.Context, r protocol.EndRequest) error {
 	var event func(lease.Ticket) lease.Event
 	switch r {
 	case protocol.EndRequest{}:
@@ -102,12 +112,26 @@ func (b *Broker) End(ctx context.Context, r protocol.EndRequest) error {
 	if event == nil {
 		return protocol.Errorf(protocol.BadRequest, "end needs exactly one of lease, slot, surface and idle")
 	}
-	_, err := b.call(ctx, event)
+	a.note("asks to end %s", describeEnd(r))
+	_, err := a.call(ctx, event)
 	return err
 }
 
+func describeEnd(r protocol.EndRequest) string {
+	switch {
+	case r.Lease != 0:
+		return fmt.Sprint("lease ", r.Lease)
+	case r.Slot != 0:
+		return fmt.Sprint("the windows of slot ", r.Slot)
+	case r.Surface != "":
+		return fmt.Sprintf("browser %.40s", r.Surface)
+	}
+	return "the idle browsers"
+}
+
 // EndIdle stops one browser, unless it is no longer idle.
-func (b *Broker) EndIdle(ctx context.Context, id lease.SurfaceID) error {
-	_, err := b.call(ctx, func(t lease.Ticket) lease.Event { return lease.EndSurface{Ticket: t, Surface: id, IfIdle: true} })
+func (a *Access) EndIdle(ctx context.Context, id lease.SurfaceID) error {
+	a.note("asks to end browser %.40s", id)
+	_, err := a.call(ctx, func(t lease.Ticket) lease.Event { return lease.EndSurface{Ticket: t, Surface: id, IfIdle: true} })
 	return err
 }

@@ -10,24 +10,25 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/offstage-dev/offstage/internal/home"
 	"github.com/offstage-dev/offstage/internal/lease"
+	"github.com/offstage-dev/offstage/internal/system/home"
 )
 
 // keptLogs is how many ended leases' logs are kept.
 const keptLogs = 100
 
-var turns = make(chan struct{}, 4)
+var folderSemaphore = make(chan struct{}, 4)
 
-// inTurn is for quick changes to the folder that holds all the others. The kernel
-// makes them one at a time, and each that waited there would take up a thread.
-func inTurn(change func() error) error {
-	turns <- struct{}{}
-	defer func() { <-turns }()
+// throttled runs a quick change to the folder that holds all the leases' folders, allowing only a few at a time.
+// The kernel serializes such changes, and each call that waited in the kernel would occupy a thread.
+func throttled(change func() error) error {
+	folderSemaphore <- struct{}{}
+	defer func() { <-folderSemaphore }()
 	return change()
 }
 
-// folders are leases' places on disk: a folder that goes with each, and a log that stays a while.
+// folders manages leases' files. Each lease has a folder, which is removed when the lease ends, and may have a
+// log, which is kept for a while longer.
 type folders struct{ root string }
 
 func (f folders) of(id lease.ID) string { return filepath.Join(f.root, "leases", fmt.Sprint(id)) }
@@ -50,25 +51,31 @@ func (f folders) numbered(dir, suffix string) (ids []lease.ID) {
 }
 
 func (f folders) make(l lease.Record) error {
-	if err := inTurn(func() error { return os.MkdirAll(f.of(l.ID), 0o700) }); err != nil {
+	if err := throttled(func() error { return os.MkdirAll(f.of(l.ID), 0o700) }); err != nil {
 		return fmt.Errorf("cannot make the lease's folder: %w", err)
 	}
 	if !l.Log {
 		return nil
 	}
+	return f.prepareLog(l.ID)
+}
+
+// prepareLog makes the folder for a lease's log, and removes the oldest logs of leases that have ended.
+func (f folders) prepareLog(of lease.ID) error {
 	live := f.all()
 	ended := slices.DeleteFunc(f.numbered("logs", ".log"), func(id lease.ID) bool { return slices.Contains(live, id) })
 	for _, id := range ended[:max(0, len(ended)-keptLogs)] {
 		_ = os.Remove(f.log(id))
+		_ = os.Remove(f.log(id) + ".old")
 	}
-	return os.MkdirAll(filepath.Dir(f.log(l.ID)), 0o700)
+	return os.MkdirAll(filepath.Dir(f.log(of)), 0o700)
 }
 
 func (f folders) remove(id lease.ID) error {
-	if err := inTurn(func() error { return os.RemoveAll(home.Annex(f.of(id))) }); err != nil {
+	if err := throttled(func() error { return os.RemoveAll(home.MetadataDir(f.of(id))) }); err != nil {
 		return err
 	}
-	if inTurn(func() error { return syscall.Rmdir(f.of(id)) }) == nil || os.RemoveAll(f.of(id)) == nil { // most are empty
+	if throttled(func() error { return syscall.Rmdir(f.of(id)) }) == nil || os.RemoveAll(f.of(id)) == nil { // most are empty
 		return nil
 	}
 	// Some tools make their folders read-only, as Go does its module cache.

@@ -6,11 +6,11 @@ import (
 
 	"github.com/offstage-dev/offstage/internal/browser"
 	"github.com/offstage-dev/offstage/internal/lease"
-	"github.com/offstage-dev/offstage/internal/proc"
 	"github.com/offstage-dev/offstage/internal/shim"
+	"github.com/offstage-dev/offstage/internal/system/proc"
 )
 
-// watch takes over a process's handle, and reports its exit to the machine.
+// watch takes ownership of a process's handle, and reports the process's exit to the machine.
 func (b *Broker) watch(p *proc.Process) {
 	id := lease.Process(p.ID())
 	if b.processes[id] != nil {
@@ -37,7 +37,8 @@ func (b *Broker) exited(id lease.Process) {
 	b.step(lease.Exited{Process: id})
 }
 
-// noticeExits is for a client that has seen a holder end, and must not get ahead of our watcher.
+// noticeExits reports the lease's holders that have already exited to the machine. A client may see a holder
+// exit before our watcher does, and its next request must not be handled as if the holder were still running.
 func (b *Broker) noticeExits(id lease.ID) {
 	for _, h := range b.machine.HoldsOf(id) {
 		if p := b.processes[h.Process]; p != nil && p.Exited() {
@@ -46,15 +47,16 @@ func (b *Broker) noticeExits(id lease.ID) {
 	}
 }
 
-// rewatch watches those of the stored leases' holders that still run.
+// rewatch watches the stored leases' holders that are still running, and updates the leases' trees.
 func (b *Broker) rewatch(leases []lease.Record) (alive []lease.Process, err error) {
-	for _, l := range leases {
+	for i, l := range leases {
+		leases[i].Trees = b.storedTrees(l)
 		for _, h := range l.Survivors() {
 			p, err := proc.Reopen(proc.ID(h.Process))
 			if errors.Is(err, proc.ErrGone) {
 				continue
 			} else if err != nil {
-				// To call it gone would give its slot and ports to somebody else.
+				// Treating the process as gone would give its slot and ports to another lease.
 				return nil, fmt.Errorf("cannot watch process %d, which holds lease %d: %w", h.PID, l.ID, err)
 			}
 			b.watch(p)

@@ -13,19 +13,19 @@ import (
 // commitPause is the time from a failed commit to the next try, and between a shared store's heartbeats.
 const commitPause = time.Second
 
-// journal commits writes outside the loop, as many at a time as have gathered.
-// Writes that fail are kept and tried again, so a full disk loses no lease.
+// journal commits writes outside the loop, in batches of as many as have accumulated. Writes that fail are kept
+// and retried, so a full disk loses no lease.
 //
-// A shared store is asked even when there is nothing to write, since only its
-// answer shows that no other broker has taken over.
+// The journal commits to a shared store even when there is nothing to write, because only the store's answer
+// shows that no other broker has taken over.
 type journal struct {
 	store   Store
 	shared  bool
-	changed func(error) // told when commits begin to fail, and when they cease to
+	changed func(error) // called when commits start to fail, and when they succeed again
 	wake    chan struct{}
 	done    chan struct{}
 
-	mu      sync.Mutex // guards what follows; not held while committing
+	mu      sync.Mutex // guards the fields below; not held while committing
 	writes  []lease.Write
 	waiters []func(error)
 	behind  bool  // some write is not yet stored
@@ -45,16 +45,16 @@ func (j *journal) append(writes []lease.Write) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.writes, j.behind = append(j.writes, writes...), true
-	j.nudge()
+	j.signal()
 }
 
-// after calls then, which must not block, once every write so far is stored or has failed to be.
+// after calls then once every write so far has been stored or has failed. The function must not block.
 func (j *journal) after(then func(error)) {
 	j.mu.Lock()
 	behind := j.behind || j.shared
 	if behind {
 		j.waiters = append(j.waiters, then)
-		j.nudge()
+		j.signal()
 	}
 	j.mu.Unlock()
 	if !behind {
@@ -62,7 +62,7 @@ func (j *journal) after(then func(error)) {
 	}
 }
 
-// sync is after for a caller that can wait.
+// sync blocks until the pending writes are committed or have failed, or ctx ends.
 func (j *journal) sync(ctx context.Context) error {
 	stored := make(chan error, 1)
 	j.after(func(err error) { stored <- err })
@@ -74,7 +74,8 @@ func (j *journal) sync(ctx context.Context) error {
 	}
 }
 
-// awaitOwnership comes before whatever would harm a successor's browsers. It fails only if ctx ends.
+// awaitOwnership blocks until this broker is known to own the store. Call it before any action that would harm
+// the browsers of a broker that has taken over. It fails only if ctx ends.
 func (j *journal) awaitOwnership(ctx context.Context) error {
 	for j.shared && j.sync(ctx) != nil {
 		select {
@@ -92,14 +93,14 @@ func (j *journal) problem() error {
 	return j.err
 }
 
-func (j *journal) nudge() {
+func (j *journal) signal() {
 	select {
 	case j.wake <- struct{}{}:
 	default:
 	}
 }
 
-// close makes a last try at what is left. Neither append nor after may follow.
+// close tries once more to commit the remaining writes. Neither append nor after may be called afterwards.
 func (j *journal) close() {
 	close(j.wake)
 	<-j.done
@@ -124,7 +125,7 @@ func (j *journal) commit() (err error) {
 	j.mu.Lock()
 	writes, waiters := j.writes, j.waiters
 	if j.writes, j.waiters = nil, nil; j.err != nil {
-		// What failed may have become moot. Only a real write shows that there is room again.
+		// Later writes may have superseded the ones that failed. Only a real write shows that the disk has space again.
 		writes = append(writes, lease.SetCounter{Name: "retried", Value: time.Now().UnixNano()})
 	}
 	j.mu.Unlock()
@@ -155,14 +156,15 @@ func (j *journal) commit() (err error) {
 	return err
 }
 
-// latest drops the writes that a later one makes moot, so that a burst takes little time and a long outage little memory.
+// latest drops each write that a later write supersedes, so that a burst takes little time to commit and a long
+// outage uses little memory.
 func latest(writes []lease.Write) []lease.Write {
 	seen := map[any]bool{}
 	slices.Reverse(writes)
 	writes = slices.DeleteFunc(writes, func(w lease.Write) bool {
-		moot := seen[w.Key()]
+		superseded := seen[w.Key()]
 		seen[w.Key()] = true
-		return moot
+		return superseded
 	})
 	slices.Reverse(writes)
 	return writes

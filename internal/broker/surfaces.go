@@ -5,22 +5,20 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/offstage-dev/offstage/internal/browser"
-	"github.com/offstage-dev/offstage/internal/browser/devtools"
 	"github.com/offstage-dev/offstage/internal/lease"
+	"github.com/offstage-dev/offstage/internal/shim/control"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-const (
-	// tendPatience is how long a browser has for one try at a check or a tidy.
-	tendPatience = 5 * time.Second
-	// allocatorPatience bounds one stop or listing.
-	allocatorPatience = time.Minute
-)
+// allocatorTimeout limits the time for one stop or listing.
+const allocatorTimeout = time.Minute
 
-// errStartFailed tells a start that was given up on from one that was called off.
+// errStartFailed is the cause given when a start is aborted because it failed, rather than because it is no
+// longer wanted.
 var errStartFailed = errors.New("the browser did not start")
 
 // launch is a start in flight.
@@ -32,12 +30,12 @@ type launch struct {
 }
 
 func toSurface(r lease.SurfaceRecord) browser.Surface {
-	s := browser.Surface{ID: string(r.ID), Profile: r.Profile, CopyOf: r.CopyOf, Headless: r.Headless, Untidy: r.Untidy}
-	_ = json.Unmarshal([]byte(r.Handle), &s.Handle) // there is none until it has started
+	s := browser.Surface{ID: string(r.ID), Profile: r.Profile, CopyOf: r.CopyOf, Spec: r.Spec, Untidy: r.Untidy, Private: lease.IsPrivate(r.Profile)}
+	_ = json.Unmarshal([]byte(r.Handle), &s.Handle) // the handle is empty until the browser has started
 	return s
 }
 
-func spell(h browser.Handle) string {
+func encodeHandle(h browser.Handle) string {
 	text, _ := json.Marshal(h)
 	return string(text)
 }
@@ -45,7 +43,9 @@ func spell(h browser.Handle) string {
 func (b *Broker) openAllocator(stored []lease.SurfaceRecord) error {
 	host := browser.Host{
 		Logf: b.log.Printf,
-		Died: func(id string, cause error) { go b.post(lease.SurfaceDied{Surface: lease.SurfaceID(id), Err: cause}) },
+		Died: func(id string, cause error) {
+			go b.post(lease.SurfaceDied{Surface: lease.SurfaceID(id), Err: cause, Interrupted: control.Interrupted(cause)})
+		},
 	}
 	for _, r := range stored {
 		if !r.Foreign(b.opts.Rules.Allocator) {
@@ -59,12 +59,14 @@ func (b *Broker) openAllocator(stored []lease.SurfaceRecord) error {
 	return err
 }
 
-// CheckSuccessor says why a broker with that allocator must not replace this one.
+// CheckSuccessor returns an error if a broker with the given allocator must not replace this one.
 func (b *Broker) CheckSuccessor(allocator string) error {
 	return b.consult(func() error { return b.machine.CheckSuccessor(allocator) })
 }
 
-func (b *Broker) startSurface(r lease.SurfaceRecord) {
+func (b *Broker) startSurface(e lease.StartSurface) {
+	r, s := e.Surface, toSurface(e.Surface)
+	s.Logins = e.Logins
 	ctx, abort := context.WithCancelCause(b.ctx)
 	l := &launch{abort: abort, done: make(chan struct{})}
 	b.launches[r.ID] = l
@@ -75,7 +77,12 @@ func (b *Broker) startSurface(r lease.SurfaceRecord) {
 		if err != nil {
 			err = protocol.Errorf(protocol.Unavailable, "%v", err)
 		} else {
-			l.handle, err = b.launch(ctx, toSurface(r))
+			l.handle, err = b.launch(ctx, s)
+		}
+		var warning string
+		if err == nil {
+			s.Handle = l.handle
+			warning = b.opts.Driver(s.Spec).Warning(ctx, s)
 		}
 		close(l.done)
 		if b.ctx.Err() == nil {
@@ -83,30 +90,45 @@ func (b *Broker) startSurface(r lease.SurfaceRecord) {
 				if !l.stopping {
 					delete(b.launches, r.ID)
 				}
-				b.step(lease.SurfaceStarted{Surface: r.ID, Handle: spell(l.handle), Err: err})
+				b.step(lease.SurfaceStarted{
+					Surface: r.ID, Handle: encodeHandle(l.handle), Warning: warning, Err: err, Interrupted: errors.Is(err, browser.ErrInterrupted),
+				})
 			})
 		}
 	})
 }
 
+// launch starts a browser. It gives up early if the browser, its shim or its desktop is frozen.
 func (b *Broker) launch(ctx context.Context, s browser.Surface) (browser.Handle, error) {
-	began := time.Now()
-	handle, err := b.allocator.Start(ctx, s)
-	if err == nil {
-		handle.Socket, err = devtools.SocketURL(ctx, handle.Address())
+	began, started := time.Now(), false
+	checker, checks := b.allocator.(browser.Checker)
+	frozen := func() error {
+		if !checks {
+			return nil
+		}
+		return checker.Frozen(s.ID)
+	}
+	handle, err := control.UnlessFrozen(ctx, frozen, func(ctx context.Context) (browser.Handle, error) {
+		handle, err := b.allocator.Start(ctx, s)
+		if started = err == nil; !started {
+			return handle, err
+		}
+		s.Handle = handle
+		return b.opts.Driver(s.Spec).FinishStart(ctx, s)
+	})
+	// A local browser has answered by the time that Start returns, so a later failure means that something happened to it.
+	if err != nil && checks && (started || errors.Is(err, control.ErrFrozen)) && !errors.Is(err, browser.ErrInterrupted) {
+		err = fmt.Errorf("%w: %w", browser.ErrInterrupted, err)
 	}
 	b.opts.Meter.Started("browser", time.Since(began), cmp.Or(context.Cause(ctx), err))
 	return handle, err
 }
 
 func (b *Broker) stopSurface(e lease.StopSurface) {
-	if e.CutOff != 0 {
-		b.opts.Gateway.Close(e.CutOff, "the lease was taken back")
-	}
-	r, chore := e.Surface, b.lastChore
+	r, task := e.Surface, b.tasks[e.Surface.ID]
 	l := b.launches[r.ID]
 	if l != nil {
-		l.stopping = true // every try at the stop needs what the start came to
+		l.stopping = true // keep the launch, because every attempt to stop needs its handle
 		if r.Reason == lease.ReasonSurfaceFailed {
 			l.abort(errStartFailed)
 		}
@@ -118,13 +140,13 @@ func (b *Broker) stopSurface(e lease.StopSurface) {
 			<-l.done
 			s.Handle = l.handle
 		}
-		if r.Untidy && chore != nil {
-			<-chore // two tidies would close each other's fresh tab
+		if r.Untidy && task != nil {
+			<-task // two tidies would close each other's fresh tab
 		}
 		if b.journal.awaitOwnership(b.ctx) != nil {
 			return
 		}
-		ctx, cancel := context.WithTimeout(b.ctx, allocatorPatience)
+		ctx, cancel := context.WithTimeout(b.ctx, allocatorTimeout)
 		defer cancel()
 		err := b.allocator.Stop(ctx, s)
 		if b.ctx.Err() == nil {
@@ -138,34 +160,13 @@ func (b *Broker) stopSurface(e lease.StopSurface) {
 	})
 }
 
-// tend gives a chore two tries, so that one slow moment does not cost a browser.
-func (b *Broker) tend(r lease.SurfaceRecord, chore func(*devtools.Conn, context.Context) error) {
-	done := make(chan struct{})
-	b.lastChore = done
-	b.background(func() lease.Event {
-		defer close(done)
-		err := b.journal.awaitOwnership(b.ctx)
-		if err != nil {
-			return nil
-		}
-		for range 2 {
-			ctx, cancel := context.WithTimeout(b.ctx, tendPatience)
-			err = devtools.With(ctx, toSurface(r).Address(), chore)
-			if cancel(); err == nil {
-				break
-			}
-		}
-		return lease.SurfaceTended{Surface: r.ID, Err: err}
-	})
-}
-
 func (b *Broker) listSurfaces() lease.Event {
-	ctx, cancel := context.WithTimeout(b.ctx, allocatorPatience)
+	ctx, cancel := context.WithTimeout(b.ctx, allocatorTimeout)
 	defer cancel()
 	all, err := b.allocator.List(ctx)
 	listed := lease.SurfacesListed{Err: err}
 	for _, s := range all {
-		listed.Surfaces = append(listed.Surfaces, lease.SurfaceRecord{ID: lease.SurfaceID(s.ID), Profile: s.Profile, Handle: spell(s.Handle)})
+		listed.Surfaces = append(listed.Surfaces, lease.SurfaceRecord{ID: lease.SurfaceID(s.ID), Profile: s.Profile, Handle: encodeHandle(s.Handle)})
 	}
 	return listed
 }

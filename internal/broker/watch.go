@@ -1,54 +1,96 @@
 package broker
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/offstage-dev/offstage/internal/lease"
+	"github.com/offstage-dev/offstage/internal/util/text"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// watchBacklog is how many events a watcher may fall behind before it misses some.
-const watchBacklog = 4096
-
-// Watcher is a feed of events.
-type Watcher struct {
-	// Events is never closed. What it holds at Close can still be read.
-	Events <-chan protocol.Event
-
-	b      *Broker
-	events chan<- protocol.Event
-	own    *Session // nil to see everything
+// watchers holds the feeds that are being read. It is used only by the loop.
+type watchers struct {
+	everything feed
+	readers    int // the number of Watchers that read everything
+	own        map[lease.ConnID]*feed
 }
 
-// Watch begins a feed of every event, or if own is given, of that session's and the broker's.
-func (b *Broker) Watch(own *Session) *Watcher {
-	backlog := watchBacklog
+// Watcher reads events. It is not safe for concurrent use.
+type Watcher struct {
+	b        *Broker
+	as       *Access
+	own      *Session // nil to see everything
+	feed     *feed
+	position uint64
+}
+
+// Watch starts collecting events. If own is nil it collects all that the user may see, and otherwise only those about that
+// session or the broker itself. A session may have only one Watcher.
+func (a *Access) Watch(own *Session) *Watcher {
+	w := &Watcher{b: a.b, as: a, own: own, feed: &a.b.watchers.everything}
 	if own != nil {
-		backlog = 64 // every run has one
+		w.feed = &feed{private: true}
 	}
-	events := make(chan protocol.Event, backlog)
-	w := &Watcher{Events: events, b: b, events: events, own: own}
-	b.doAndWait(func() { b.watchers[w] = true })
+	start := make(chan uint64, 1)
+	if a.b.doAndWait(func() {
+		if start <- w.feed.end(); own != nil {
+			a.b.watchers.own[own.id] = w.feed
+		} else {
+			a.b.watchers.readers++
+		}
+	}) {
+		w.position = <-start
+	}
 	return w
 }
 
-// Close ends the feed.
-func (w *Watcher) Close() { w.b.do(func() { delete(w.b.watchers, w) }) }
+// Next returns the next event. If there is none yet, it returns a channel that is closed when there is.
+func (w *Watcher) Next() (*Message, <-chan struct{}) {
+	for {
+		if m, more := w.feed.read(&w.position); m == nil || w.as.sees(m.Event) {
+			return m, more
+		}
+	}
+}
+
+// Close stops collecting events.
+func (w *Watcher) Close() {
+	w.b.do(func() {
+		if w.own != nil {
+			delete(w.b.watchers.own, w.own.id)
+			w.feed.clear()
+		} else if w.b.watchers.readers--; w.b.watchers.readers == 0 {
+			w.feed.clear()
+		}
+	})
+}
 
 func (b *Broker) notify(n lease.Notice) {
 	b.log.Event(n.Event)
-	if n.Event.Event == protocol.EventRevoked || n.Event.Event == protocol.EventEnded {
-		// Here rather than with the rest of the lease, so that its CDP clients hear why.
-		b.opts.Gateway.Close(lease.ID(n.Event.Lease), n.Event.Message)
-	}
-	b.endSights(n.Event)
 	b.remember(n.Event)
-	for w := range b.watchers {
-		if w.own == nil || n.Event.Event == protocol.EventStopping || slices.Contains(n.Audience, w.own.id) {
-			select {
-			case w.events <- n.Event:
-			default:
+	b.markUsed(n.Event)
+	b.endLinks(n.Event)
+	if feeds := b.watchers.feedsFor(n); len(feeds) > 0 {
+		m := &Message{Event: n.Event, Line: text.JSONLine(n.Event)}
+		for _, f := range feeds {
+			f.add(m)
+		}
+	}
+}
+
+func (w *watchers) feedsFor(n lease.Notice) (feeds []*feed) {
+	if n.Event.Event == protocol.EventStopping {
+		feeds = slices.Collect(maps.Values(w.own))
+	} else {
+		for _, conn := range n.Audience {
+			if f := w.own[conn]; f != nil && !slices.Contains(feeds, f) {
+				feeds = append(feeds, f)
 			}
 		}
 	}
+	if w.readers > 0 {
+		feeds = append(feeds, &w.everything)
+	}
+	return feeds
 }

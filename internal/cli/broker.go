@@ -10,13 +10,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/offstage-dev/offstage/client"
-	"github.com/offstage-dev/offstage/internal/doctor"
-	"github.com/offstage-dev/offstage/internal/home"
-	"github.com/offstage-dev/offstage/internal/proc"
+	"github.com/offstage-dev/offstage/internal/cli/doctor"
+	"github.com/offstage-dev/offstage/internal/cli/shutdown"
+	"github.com/offstage-dev/offstage/internal/shim"
+	"github.com/offstage-dev/offstage/internal/system/home"
+	"github.com/offstage-dev/offstage/internal/util/text"
 )
 
 func (a *app) stopCommand() *cobra.Command {
-	return &cobra.Command{
+	var force bool
+	cmd := &cobra.Command{
 		Use:   "stop",
 		Short: "End every lease, close the browsers and stop the broker",
 		Args:  cobra.NoArgs,
@@ -25,27 +28,23 @@ func (a *app) stopCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			// What a crashed broker left running takes a broker to end.
+			// Only a broker can end the processes that a crash or an earlier stop left running, so start one
+			// if there may be any.
 			_, cleanStop := os.Stat(paths.Resume())
-			c, err := client.Connect(cmd.Context(), client.Options{Pipe: paths.Pipe, Name: cmd.CommandPath(), NoStart: cleanStop != nil})
+			say := func(sentence string) { fmt.Fprintln(os.Stderr, "offstage:", text.Safe(sentence)) }
+			_, err = shutdown.Stop(cmd.Context(), shutdown.Request{
+				Broker: client.Options{Pipe: paths.Pipe, Name: cmd.CommandPath(), NoStart: cleanStop != nil && !shim.AnyLeft(paths)},
+				Force:  force, AwaitExit: true, Say: say,
+			})
 			if errors.Is(err, client.ErrNoBroker) {
-				fmt.Fprintln(os.Stderr, "offstage: no broker is running")
+				say("no broker is running")
 				return nil
-			} else if err != nil {
-				return err
 			}
-			defer c.Close()
-			broker, unseen := proc.Open(c.Hello().PID)
-			if err := c.Call(cmd.Context(), "stop", nil, nil); err != nil {
-				return err
-			}
-			<-c.Lost()
-			if unseen == nil && c.Hello().Client == os.Getpid() { // else its pids are not ours, as in a container
-				return broker.Wait()
-			}
-			return nil
+			return err
 		}),
 	}
+	cmd.Flags().BoolVar(&force, "force", false, "also disconnect the programs on dirty desktops, and kill a broker that is frozen")
+	return cmd
 }
 
 func (a *app) restartCommand() *cobra.Command {
@@ -53,7 +52,8 @@ func (a *app) restartCommand() *cobra.Command {
 		Use:   "restart",
 		Short: "Replace the broker, leaving commands, desktops and browsers running",
 		Long: `Restart replaces the broker with the installed one, which reads config.toml and
-your OFFSTAGE_ variables afresh. Every lease that a process or a TTL holds is kept.`,
+your OFFSTAGE_ variables afresh. Every lease that a process or a TTL holds is kept.
+Your other variables, such as TZ and PATH, do not change the broker.`,
 		Args: cobra.NoArgs,
 		RunE: a.work(func(cmd *cobra.Command, _ []string) error {
 			paths, err := home.Locate(a.pipe)
@@ -64,15 +64,16 @@ your OFFSTAGE_ variables afresh. Every lease that a process or a TTL holds is ke
 			if err != nil {
 				return err
 			}
-			var said strings.Builder
+			var stderr strings.Builder
 			restart := exec.CommandContext(cmd.Context(), exe, "restart", "--pipe", paths.Pipe)
-			restart.Stdout, restart.Stderr = os.Stdout, &said
-			if err := restart.Run(); err != nil && said.Len() > 0 {
-				return errors.New(strings.TrimPrefix(strings.TrimSpace(said.String()), "offstaged: "))
+			restart.Env = append(os.Environ(), home.AutostartVariable+"=1") // so that the broker inherits only our settings, not our other variables
+			restart.Stdout, restart.Stderr = os.Stdout, &stderr
+			if err := restart.Run(); err != nil && stderr.Len() > 0 {
+				return errors.New(strings.TrimPrefix(strings.TrimSpace(stderr.String()), "offstaged: "))
 			} else if err != nil {
 				return err
 			}
-			fmt.Fprint(os.Stderr, said.String())
+			fmt.Fprint(os.Stderr, stderr.String())
 			return nil
 		}),
 	}

@@ -1,20 +1,18 @@
-// Package cli is offstage's command line. It is on every launch's path, so it
-// links nothing heavy: no HTTP, no database.
+// Package cli implements the offstage command line. It runs on every launch, so it must not import heavy
+// packages such as an HTTP stack or a database.
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/offstage-dev/offstage/client"
 	"github.com/offstage-dev/offstage/internal/run"
-	"github.com/offstage-dev/offstage/internal/text"
-	"github.com/offstage-dev/offstage/internal/version"
+	"github.com/offstage-dev/offstage/internal/util/text"
+	"github.com/offstage-dev/offstage/internal/util/version"
 )
 
 const (
@@ -22,25 +20,27 @@ const (
 	exitUsage  = 2
 )
 
-// app is what the commands share.
+// app holds the state that the commands share.
 type app struct {
 	pipe, url, tokenFile string
-	// status is what to exit with once a command has begun its work. Until then it is nil, and an error is one of usage.
+	// status is the exit status. It is nil until a command has begun its work, and an error before then is a
+	// usage error.
 	status *int
 }
 
-// wrapper marks a command whose exit status is another program's, so that its own failures are all 125.
+// wrapper annotates a command that exits with another program's status. Such a command reports all of its own
+// failures as 125.
 var wrapper = map[string]string{"wrapper": "true"}
 
-// Main runs a command line, and returns the status to exit with.
+// Main runs a command line, and returns the exit status.
 func Main(commandLine []string) int {
 	args := commandLine[1:]
 	if filepath.Base(commandLine[0]) == xvfbRun {
 		args = append([]string{xvfbRun}, args...)
 	}
-	cobra.MousetrapHelpText = "" // or it would list every process on Windows, and refuse to run from a shortcut
+	cobra.MousetrapHelpText = "" // otherwise on Windows cobra lists every process, and refuses to run from a shortcut
 	a := &app{}
-	root := a.root()
+	root := a.root(len(args) > 0 && args[0] == "run")
 	root.SetArgs(args)
 	cmd, err := root.ExecuteC()
 	if err != nil {
@@ -59,10 +59,11 @@ func Main(commandLine []string) int {
 	return exitUsage
 }
 
-// Root returns the tree of commands, for making manuals from.
-func Root() *cobra.Command { return (&app{}).root() }
+// Root returns the command tree, from which the manual pages are generated.
+func Root() *cobra.Command { return (&app{}).root(false) }
 
-func (a *app) root() *cobra.Command {
+// root builds the command tree. With onlyRun it leaves out the other commands, which would slow every launch.
+func (a *app) root(onlyRun bool) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "offstage",
 		Short: "Run programs out of your sight and out of each other's way",
@@ -76,15 +77,24 @@ each back when the processes using it end. It starts its broker when it needs on
 		DisableSuggestions: true,
 	}
 	root.SetVersionTemplate("offstage {{.Version}}\n")
+	root.SetFlagErrorFunc(explainValue)
 	root.PersistentFlags().StringVar(&a.pipe, "pipe", "", "the broker's socket or pipe, by `NAME` or full path")
+	if root.AddCommand(a.alsoRemote(a.runCommand())); onlyRun {
+		root.CompletionOptions.DisableDefaultCmd = true
+		return root
+	}
 	root.AddCommand(
-		a.alsoRemote(a.runCommand()),
+		a.openCommand(),
 		a.execCommand(),
+		a.logsCommand(),
+		a.askCommand(),
+		a.answerCommand(),
 		a.xvfbRunCommand(),
 		a.alsoRemote(a.psCommand()),
 		a.alsoRemote(a.eventsCommand()),
 		a.alsoRemote(a.endCommand()),
 		a.profileCommand(),
+		a.tokenCommand(),
 		a.alsoRemote(a.screenshotCommand()),
 		a.alsoRemote(a.uiCommand()),
 		a.envCommand(),
@@ -93,10 +103,11 @@ each back when the processes using it end. It starts its broker when it needs on
 		a.doctorCommand(),
 		versionCommand(),
 	)
+	root.AddCommand(a.driveCommands()...)
 	return root
 }
 
-// work marks the point past which a failure is no mistake in the command line.
+// work wraps a command's body, so that its errors are reported as failures rather than as usage errors.
 func (a *app) work(do func(*cobra.Command, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		err := do(cmd, args)
@@ -107,7 +118,7 @@ func (a *app) work(do func(*cobra.Command, []string) error) func(*cobra.Command,
 	}
 }
 
-// connected is work that needs the broker.
+// connected is like work, but also connects to the broker and passes the client to do.
 func (a *app) connected(do func(*cobra.Command, *client.Client, []string) error) func(*cobra.Command, []string) error {
 	return a.work(func(cmd *cobra.Command, args []string) error {
 		broker, err := a.broker(cmd)
@@ -121,14 +132,6 @@ func (a *app) connected(do func(*cobra.Command, *client.Client, []string) error)
 		defer c.Close()
 		return do(cmd, c, args)
 	})
-}
-
-func parseLease(arg string) (int64, error) {
-	id, err := strconv.ParseInt(arg, 10, 64)
-	if err != nil || id < 1 {
-		return 0, errors.New(strconv.Quote(text.Clip(arg, 40)) + " is not a lease's number; offstage ps lists them")
-	}
-	return id, nil
 }
 
 func versionCommand() *cobra.Command {

@@ -12,10 +12,10 @@ import (
 func (a *app) endCommand() *cobra.Command {
 	var r protocol.EndRequest
 	cmd := &cobra.Command{
-		Use:   "end {LEASE | --slot N | --surface ID | --idle}",
+		Use:   "end {LEASE | --slot N | --browser ID | --idle}",
 		Short: "Take back a lease, clear a dirty desktop, or stop browsers",
 		Long: `End takes something back, and returns when that is done. Ending a lease ends the
-command that offstage run started under it, and no other program.`,
+commands that offstage run and exec started under it, and no other program.`,
 		DisableFlagsInUseLine: true,
 		Args: func(_ *cobra.Command, args []string) (err error) {
 			targets := len(args)
@@ -25,19 +25,25 @@ command that offstage run started under it, and no other program.`,
 				}
 			}
 			if targets != 1 {
-				return errors.New("give exactly one of a lease, --slot, --surface and --idle")
+				return errors.New("give exactly one of a lease, --slot, --browser and --idle")
 			}
 			if len(args) == 1 {
-				r.Lease, err = parseLease(args[0])
+				err = checkLease(args[0])
 			}
 			return err
 		},
-		RunE: a.connected(func(cmd *cobra.Command, c *client.Client, _ []string) error {
+		RunE: a.connected(func(cmd *cobra.Command, c *client.Client, args []string) (err error) {
+			if len(args) == 1 {
+				if r.Lease, err = findLease(cmd.Context(), c, args[0]); err != nil {
+					return err
+				}
+			}
 			return c.Call(cmd.Context(), "end", r, nil)
 		}),
 	}
 	cmd.Flags().IntVar(&r.Slot, "slot", 0, "clear the windows off the dirty desktop of slot `N`")
-	cmd.Flags().StringVar(&r.Surface, "surface", "", "stop the browser `ID`, even if it is leased or retained")
+	cmd.Flags().StringVar(&r.Surface, "browser", "", "stop the browser `ID`, even if it is leased or retained")
+	cmd.Flags().StringVar(&r.Surface, "surface", "", "another name for --browser `ID`")
 	cmd.Flags().BoolVar(&r.Idle, "idle", false, "stop the idle browsers that are not retained")
 	return cmd
 }

@@ -47,7 +47,7 @@ func exportPDPP(site protocol.HTTP) error {
 	return nil
 }
 
-// export prints a line for a shell, quoting only a value that needs it.
+// export prints a shell export statement. It quotes the value only if necessary.
 func export(name, value string) {
 	const plain = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-.:/"
 	if strings.Trim(value, plain) != "" {

@@ -1,7 +1,10 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -9,7 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/offstage-dev/offstage/client"
-	"github.com/offstage-dev/offstage/internal/text"
+	"github.com/offstage-dev/offstage/internal/system/frozen"
+	"github.com/offstage-dev/offstage/internal/util/text"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -24,6 +28,11 @@ func (a *app) eventsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			silent := make(chan error, 1)
+			go func() {
+				silent <- awaitFreeze(cmd.Context(), c)
+				_ = c.Close()
+			}()
 			end := client.ErrLost
 			for event := range events {
 				if asJSON {
@@ -38,9 +47,24 @@ func (a *app) eventsCommand() *cobra.Command {
 					end = nil
 				}
 			}
-			return end
+			return cmp.Or(<-silent, end)
 		}),
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print each event as a line of JSON")
 	return cmd
+}
+
+// awaitFreeze returns an error if the broker freezes, which would otherwise look like having no events.
+// It returns nil when the connection ends.
+func awaitFreeze(ctx context.Context, c *client.Client) error {
+	for {
+		select {
+		case <-c.Lost():
+			return nil
+		case <-time.After(frozen.PingInterval):
+		}
+		if err := c.Call(ctx, "ping", nil, nil); errors.Is(err, client.ErrNoAnswer) {
+			return err
+		}
+	}
 }

@@ -9,11 +9,11 @@ import (
 
 	"github.com/offstage-dev/offstage/client"
 	"github.com/offstage-dev/offstage/internal/run"
+	"github.com/offstage-dev/offstage/internal/util/files"
 )
 
 func (a *app) screenshotCommand() *cobra.Command {
 	var (
-		lease   int64
 		file    string
 		desktop bool
 	)
@@ -23,14 +23,17 @@ func (a *app) screenshotCommand() *cobra.Command {
 		Long: `Screenshot saves a PNG of the front tab of the lease's browser if it has one, or
 else of its desktop. The lease's holder notices nothing.`,
 		DisableFlagsInUseLine: true,
-		Args: func(_ *cobra.Command, args []string) (err error) {
+		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 || file == "" {
 				return errors.New("give a lease and a file, as in: offstage screenshot 7 -o screen.png")
 			}
-			lease, err = parseLease(args[0])
-			return err
+			return checkLease(args[0])
 		},
-		RunE: a.connected(func(cmd *cobra.Command, c *client.Client, _ []string) error {
+		RunE: a.connected(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			lease, err := findLease(cmd.Context(), c, args[0])
+			if err != nil {
+				return err
+			}
 			png, err := run.Screenshot(cmd.Context(), c, lease, desktop)
 			if err != nil {
 				return err
@@ -39,7 +42,7 @@ else of its desktop. The lease's holder notices nothing.`,
 				_, err = os.Stdout.Write(png)
 				return err
 			}
-			return os.WriteFile(file, png, 0o666)
+			return files.Write(file, png)
 		}),
 	}
 	cmd.Flags().StringVarP(&file, "output", "o", "", "the PNG `FILE` to write, or - for standard output")

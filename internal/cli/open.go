@@ -3,43 +3,50 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"runtime"
 	"time"
 
-	"github.com/offstage-dev/offstage/internal/proc"
+	"github.com/spf13/cobra"
+
+	"github.com/offstage-dev/offstage/internal/run"
 )
 
-// openPatience is how long an opener has to fail. One that runs for longer has become the browser.
-const openPatience = 2 * time.Second
-
-// openLink shows a link in the user's own browser.
-func openLink(link string) error {
-	var cmd *exec.Cmd
-	switch browser := os.Getenv("BROWSER"); {
-	case browser != "":
-		cmd = exec.Command(browser, link)
-	case runtime.GOOS == "windows":
-		cmd = exec.Command("rundll32", "url.dll,FileProtocolHandler", link)
-	case runtime.GOOS == "darwin":
-		cmd = exec.Command("open", link)
-	case os.Getenv("DISPLAY")+os.Getenv("WAYLAND_DISPLAY") == "":
-		return errors.New("neither DISPLAY nor WAYLAND_DISPLAY is set")
-	default:
-		cmd = exec.Command("xdg-open", link)
+func (a *app) openCommand() *cobra.Command {
+	var (
+		f    runFlags
+		idle time.Duration
+	)
+	cmd := &cobra.Command{
+		Use:   "open --name NAME [flags]",
+		Short: "Take a named lease that has no command, to use with exec and input",
+		Long: `Open takes a lease and prints its id. The lease lasts until offstage end, or until
+no command or viewer has touched it for --idle-timeout. What offstage exec starts
+in it lives until then. If NAME is already open with the same flags, open succeeds.`,
+		Example: `  offstage open --name work --wm
+  offstage exec --detach work -- xterm
+  offstage screenshot work -o screen.png`,
+		DisableFlagsInUseLine: true,
+		Args: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case len(args) > 0:
+				return errors.New("open takes no command; give --name NAME, and then run one with offstage exec")
+			case f.Request.Name == "":
+				return errors.New("give the lease a name, as in: offstage open --name work")
+			case idle < time.Millisecond:
+				return errors.New("--idle-timeout must be more than 0")
+			}
+			f.Request.Open, f.Request.IdleMS, f.Request.Log = true, idle.Milliseconds(), true
+			return f.resolveLease(cmd.Flags().Changed)
+		},
+		RunE: a.work(func(cmd *cobra.Command, _ []string) error {
+			f.Pipe = a.pipe
+			lease, err := run.Open(cmd.Context(), f.Options)
+			if err == nil {
+				fmt.Println(lease)
+			}
+			return err
+		}),
 	}
-	if err := proc.StartDetached(cmd); err != nil {
-		return err
-	}
-	ended := make(chan error, 1)
-	go func() { ended <- cmd.Wait() }()
-	select {
-	case err := <-ended:
-		if err != nil {
-			return fmt.Errorf("%s failed: %w", cmd.Args[0], err)
-		}
-	case <-time.After(openPatience):
-	}
-	return nil
+	f.registerLease(cmd.Flags())
+	cmd.Flags().DurationVar(&idle, "idle-timeout", time.Hour, "end the lease when nothing has touched it for `TIME`")
+	return cmd
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -15,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/offstage-dev/offstage/client"
-	"github.com/offstage-dev/offstage/internal/text"
+	"github.com/offstage-dev/offstage/internal/util/text"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -37,8 +38,8 @@ func (a *app) psCommand() *cobra.Command {
 			if err := c.Call(cmd.Context(), "status", nil, &reply); err != nil {
 				return err
 			}
-			_, members, _ := bytes.Cut(reply, []byte(",")) // all but the id, which comes first
-			_, err := fmt.Printf("{%s\n", members)
+			_, fields, _ := bytes.Cut(reply, []byte(",")) // drop the id, which is the first field
+			_, err := fmt.Printf("{%s\n", fields)
 			return err
 		}),
 	}
@@ -46,7 +47,8 @@ func (a *app) psCommand() *cobra.Command {
 	return cmd
 }
 
-// table is rows under a heading. A column with nothing in it is left out, and so is a table with no rows.
+// table is a heading row followed by data rows. Empty columns are not printed, and a table with no data rows
+// prints nothing.
 type table [][]string
 
 func (t *table) add(cells ...any) {
@@ -86,13 +88,24 @@ func (t table) String() string {
 func printStatus(out io.Writer, s protocol.Status) {
 	all := slices.Concat(s.Leases, s.BrowserLeases)
 	slices.SortFunc(all, func(a, b protocol.Lease) int { return cmp.Compare(a.Lease, b.Lease) })
-	leases := table{{"LEASE", "SLOT", "DESKTOP", "DISPLAY", "PORTS", "BROWSER", "PROFILE", "PIDS", "AGE", "LOG", "TAG"}}
+	leases := table{{"LEASE", "USER", "NAME", "SLOT", "DESKTOP", "DISPLAY", "PORTS", "BROWSER", "PROFILE", "PIDS", "AGE", "LOG", "FOLDER", "BRANCH", "TAG"}}
 	for _, l := range slices.CompactFunc(all, func(a, b protocol.Lease) bool { return a.Lease == b.Lease }) {
 		pids := l.Holds
 		if l.Connected {
 			pids = slices.Compact(append([]int{l.Client}, pids...))
 		}
-		leases.add(l.Lease, l.Slot, l.Desktop, l.Display, l.Ports, l.Surface, text.Clip(l.Profile, 40), pids, distance(s.Broker.Now, l.Taken), l.Log, text.Clip(l.Tag, 80))
+		if l.Parked {
+			l.Surface = "parked"
+		}
+		if i := slices.IndexFunc(s.Slots, func(slot protocol.Slot) bool { return slot.Desktop == l.Desktop }); i >= 0 {
+			l.Display = cmp.Or(s.Slots[i].DesktopKind, l.Display)
+		}
+		leases.add(l.Lease, l.User, l.Name, l.Slot, l.Desktop, l.Display, l.Ports, l.Surface, text.Abridge(l.Profile, 40), pids,
+			fromNow(s.Broker, l.TakenAt, l.Taken), l.Log, underHome(l.Folder), text.Abridge(l.Branch, 40), text.Abridge(l.Tag, 80))
+	}
+	asks := table{{"NEEDS A PERSON", "LEASE", "PID", "FOR", "TO ANSWER"}}
+	for _, ask := range s.Asks {
+		asks.add(text.Clip(ask.Message, 200), ask.Leases, ask.Client, fromNow(s.Broker, ask.AskedAt, ask.Asked), fmt.Sprint("offstage answer ", ask.ID))
 	}
 	dirty := table{{"SLOT", "DESKTOP", "STATE", "WINDOWS", "TO CLEAR"}}
 	for _, slot := range s.Slots {
@@ -100,35 +113,56 @@ func printStatus(out io.Writer, s protocol.Status) {
 			dirty.add(slot.Slot, slot.Desktop, slot.State, slot.Windows, fmt.Sprint("offstage end --slot ", slot.Slot))
 		}
 	}
-	browsers := table{{"BROWSER", "STATE", "MODE", "PROFILE", "LEASE", "STOPS IN"}}
+	browsers := table{{"BROWSER", "USER", "STATE", "MODE", "PROFILE", "LEASE", "STOPS IN"}}
 	for _, b := range s.Surfaces {
-		mode, stops := "headed", distance(s.Broker.Now, b.IdleStop)
+		mode, stops := "headed", fromNow(s.Broker, b.IdleStopAt, b.IdleStop)
 		if b.Headless {
 			mode = "headless"
+		}
+		if b.Options != "" {
+			mode += ", " + b.Options
 		}
 		if b.Retained {
 			stops = "never (retained)"
 		}
-		browsers.add(b.Surface, b.State, mode, text.Clip(b.Profile, 40), b.Lease, stops)
+		browsers.add(b.Surface, b.User, b.State, mode, text.Abridge(b.Profile, 40), b.Lease, stops)
 	}
-	waiters := table{{"WAITING", "PID", "PRIORITY", "FOR", "PROFILE", "HELD BY LEASE", "TAG"}}
+	waiters := table{{"WAITING", "USER", "LEASE", "PID", "PRIORITY", "FOR", "PROFILE", "HELD BY LEASE", "TAG"}}
 	for i, w := range s.Waiters {
-		waiters.add(i+1, w.Client, w.Priority, w.Lacks, text.Clip(w.Profile, 40), w.BlockedBy, text.Clip(w.Tag, 80))
+		waiters.add(i+1, w.User, w.Lease, w.Client, w.Priority, w.Lacks, text.Abridge(w.Profile, 40), w.BlockedBy, text.Abridge(w.Tag, 80))
 	}
 
-	parts := []string{cmp.Or(leases.String(), "Nothing is leased.\n"), dirty.String(), browsers.String(), waiters.String()}
+	parts := []string{asks.String(), cmp.Or(leases.String(), "Nothing is leased.\n"), dirty.String(), browsers.String(), waiters.String()}
+	if o := s.Others; o != nil && *o != (protocol.Others{}) {
+		others := table{{"OTHER USERS' LEASES", "LEASED BROWSERS", "IDLE BROWSERS", "WAITING"}}
+		others.add(fmt.Sprint(o.Leases), fmt.Sprint(o.LeasedBrowsers), fmt.Sprint(o.IdleBrowsers), fmt.Sprint(o.Waiters))
+		parts = append(parts, others.String())
+	}
 	for _, problem := range s.Broker.Problems {
 		parts = append(parts, "Problem: "+text.Safe(problem)+"\n")
 	}
 	fmt.Fprint(out, strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n"))
 }
 
-// distance says how far a time in status is from the broker's now, which may be in another zone than ours.
-func distance(now, at string) string {
-	from, fromErr := time.Parse(protocol.TimeLayout, now)
-	to, toErr := time.Parse(protocol.TimeLayout, at)
-	if fromErr != nil || toErr != nil {
+// underHome abbreviates the user's home folder at the start of a path to a tilde.
+func underHome(path string) string {
+	home, _ := os.UserHomeDir()
+	if rest, err := filepath.Rel(home, path); err == nil && len(home) > 1 && filepath.IsLocal(rest) {
+		return filepath.Join("~", rest)
+	}
+	return path
+}
+
+// fromNow formats the interval between a time in a status reply and the broker's current time. A broker of an earlier
+// version gives the time only as local, without a zone.
+func fromNow(broker protocol.BrokerInfo, at time.Time, local string) string {
+	now := broker.NowAt
+	if now.IsZero() {
+		now, _ = time.Parse(protocol.TimeLayout, broker.Now)
+		at, _ = time.Parse(protocol.TimeLayout, local)
+	}
+	if now.IsZero() || at.IsZero() {
 		return ""
 	}
-	return to.Sub(from).Abs().String()
+	return at.Sub(now).Abs().Truncate(time.Second).String()
 }

@@ -8,18 +8,18 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/offstage-dev/offstage/client"
-	"github.com/offstage-dev/offstage/internal/home"
+	"github.com/offstage-dev/offstage/internal/system/home"
 )
 
-// alsoRemote lets a command work on a broker elsewhere. OFFSTAGE_URL does not do
-// that by itself: offstage env sets it for the local broker too.
+// alsoRemote adds the flags that make a command use a remote broker. OFFSTAGE_URL alone does not select a
+// remote broker, because "offstage env" sets it for the local broker too.
 func (a *app) alsoRemote(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().StringVar(&a.url, "url", "", "use the broker at this `URL`, with the token in $OFFSTAGE_TOKEN")
 	cmd.Flags().StringVar(&a.tokenFile, "token-file", "", "read the token for --url from `FILE`")
 	return cmd
 }
 
-// broker says which broker a command is for.
+// broker returns the options for connecting to the broker that the command's flags select.
 func (a *app) broker(cmd *cobra.Command) (o client.Options, err error) {
 	o = client.Options{Pipe: a.pipe, URL: a.url, Name: cmd.CommandPath(), Warnings: os.Stderr}
 	switch {

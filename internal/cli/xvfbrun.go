@@ -15,24 +15,23 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/offstage-dev/offstage/internal/config"
-	"github.com/offstage-dev/offstage/internal/hint"
-	"github.com/offstage-dev/offstage/internal/home"
+	"github.com/offstage-dev/offstage/internal/desktop/xvfb"
 	"github.com/offstage-dev/offstage/internal/run"
-	"github.com/offstage-dev/offstage/internal/text"
+	"github.com/offstage-dev/offstage/internal/system/hint"
+	"github.com/offstage-dev/offstage/internal/system/home"
+	"github.com/offstage-dev/offstage/internal/util/text"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// xvfbRun is the command's name, and the name under which the whole program is that command.
+// xvfbRun is the subcommand's name. If the program itself is invoked under this name, it runs that subcommand.
 const xvfbRun = "xvfb-run"
 
 const (
-	exitNoXauth = 3
-	usualNumber = "99"
-	// lowestPooled is the pool's first display number, and mostNumber the last that has a TCP port.
-	lowestPooled, mostNumber = 2000, 65535 - 6000
+	exitNoXauth   = 3
+	defaultNumber = "99"
 )
 
-// xvfbFlags are the flags of Debian's, Ubuntu's and Fedora's scripts.
+// xvfbFlags holds the flags of the xvfb-run scripts in Debian, Ubuntu and Fedora.
 type xvfbFlags struct {
 	auto, listen                                bool
 	number, args, protocol, authFile, errorFile string
@@ -45,7 +44,8 @@ func (a *app) xvfbRunCommand() *cobra.Command {
 		Short: "Run a command as xvfb-run would, on a desktop that is ready already",
 		Long: `This takes xvfb-run's flags. So does offstage itself, when it is linked under
 that name. CMD gets a desktop from the pool, unless -n, -f, -l or a server argument
-asks for more than a size; then it gets an X server of its own.
+asks for more than a size and a resolution; then it gets an X server of its own.
+All that CMD starts ends with it, unless OFFSTAGE_KEEP_DAEMONS=1 is set.
 
 It exits with CMD's status, 1 for a bad flag or a server that does not start, 2
 if no command is given, 3 if -f needs xauth and it is missing, and 126 or 127 if
@@ -78,7 +78,7 @@ CMD cannot be run.`,
 	return cmd
 }
 
-// unabbreviate lets a long flag be cut short while it stays unambiguous, as getopt does.
+// unabbreviate expands an unambiguous prefix of a long flag to the full name, as getopt does.
 func unabbreviate(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 	matches := slices.DeleteFunc([]string{
 		"auto-servernum", "server-num", "server-args", "error-file", "auth-file", "listen-tcp", "xauth-protocol", "wait", "help",
@@ -90,7 +90,7 @@ func unabbreviate(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 }
 
 func (f *xvfbFlags) run(cmd *cobra.Command, pipe string, command []string) (int, error) {
-	if len(command) == 0 {
+	if strings.Join(command, " ") == "" { // the script treats an empty $CMD as no command
 		return exitUsage, errors.New("need a command to run, as in: xvfb-run -a npm test")
 	}
 	if runtime.GOOS != "linux" {
@@ -101,41 +101,52 @@ func (f *xvfbFlags) run(cmd *cobra.Command, pipe string, command []string) (int,
 			return exitNoXauth, fmt.Errorf("--auth-file: %w", err)
 		}
 	}
-	// xvfb-run leaves the session bus alone, and CI jobs start one around it.
-	o := run.Options{Pipe: pipe, Command: command, HostBus: true}
-	o.Request = protocol.LeaseRequest{Tag: text.Clip(strings.Join(command, " "), 60), AnySlot: true, Wait: true}
-	if err := f.settle(&o); err != nil {
+	keepDaemons, err := keepDaemonsFromEnvironment()
+	if err != nil {
 		return exitFailed, err
 	}
-	log, err := run.OpenLog(f.errorFile)
+	// The original xvfb-run does not change the session bus, and CI jobs rely on that by starting their own
+	// bus around it.
+	o := run.Options{Pipe: pipe, Command: command, HostBus: true, KeepDaemons: keepDaemons}
+	o.Request = protocol.LeaseRequest{Tag: tagOf(command), AnySlot: true, Wait: true}
+	dedicated := o
+	if err := f.resolve(&o, true); err != nil {
+		return exitFailed, err
+	}
+	log, err := xvfb.OpenLog(f.errorFile)
 	if err != nil {
 		return exitFailed, fmt.Errorf("--error-file: %w", err)
 	}
 	status, err := run.Run(cmd.Context(), o)
+	if o.Request.DPI != 0 && errors.Is(err, protocol.Unsupported) { // the running broker is too old to set a resolution
+		if o = dedicated; f.resolve(&o, false) == nil {
+			status, err = run.Run(cmd.Context(), o)
+		}
+	}
 	if err == nil || status != run.StatusFailed {
 		return status, err
 	}
-	if o.Server == nil && log != os.Stderr { // a pooled server's last words come this way
+	if o.Server == nil && log != os.Stderr { // the error includes the last output of a pooled server
 		fmt.Fprintln(log, text.Safe(err.Error()))
 	}
 	return exitFailed, err
 }
 
-// settle chooses between a pooled desktop and a server of the command's own.
-func (f *xvfbFlags) settle(o *run.Options) error {
-	number, err := strconv.Atoi(cmp.Or(f.number, usualNumber))
-	if err != nil || number < 0 || number > mostNumber {
-		return fmt.Errorf("--server-num %.40q: it must be a whole number from 0 to %d", f.number, mostNumber)
+// resolve chooses between a pooled desktop and a dedicated X server for the command.
+func (f *xvfbFlags) resolve(o *run.Options, mayUsePool bool) error {
+	number, err := strconv.Atoi(cmp.Or(f.number, defaultNumber))
+	if err != nil || number < 0 || number > xvfb.LastDisplay {
+		return fmt.Errorf("--server-num %.40q: it must be a whole number from 0 to %d", f.number, xvfb.LastDisplay)
 	}
 	if f.protocol != "." && f.protocol != "MIT-MAGIC-COOKIE-1" {
 		return fmt.Errorf("--xauth-protocol %.40q is not supported: the one protocol is MIT-MAGIC-COOKIE-1", f.protocol)
 	}
-	s := run.Server{Args: strings.Fields(f.args), Number: number, Exact: f.number != "" && !f.auto, LogFile: f.errorFile}
-	if f.listen {
-		s.Args = append(s.Args, "-listen", "tcp")
+	s := xvfb.DedicatedOptions{
+		Args: strings.Fields(f.args), ListenTCP: f.listen, Number: number, Exact: f.number != "" && !f.auto,
+		AuthFile: f.authFile, LogFile: f.errorFile,
 	}
-	if screen, ok := pooledScreen(s.Args); ok && !s.Exact && number <= lowestPooled && f.authFile == "" {
-		o.Request.Screen = screen
+	if screen, dpi, ok := s.PooledScreen(); ok && mayUsePool {
+		o.Request.Screen, o.Request.DPI = screen, dpi
 		return nil
 	}
 	if f.authFile != "" {
@@ -148,23 +159,8 @@ func (f *xvfbFlags) settle(o *run.Options) error {
 	return nil
 }
 
-// pooled matches one server argument that a pooled desktop satisfies: its size, or what is true of it anyway.
-var pooled = text.Pattern(`^(?:-screen 0 ([1-9][0-9]{0,3}x[1-9][0-9]{0,3}(?:x(?:8|15|16|24|30))?)|` +
-	`-nolisten tcp|-noreset|\+render|\+extension (?:GLX|RANDR|RENDER|XTEST)) `)
-
-// pooledScreen says whether a pooled desktop will do, and of what size.
-func pooledScreen(args []string) (screen string, ok bool) {
-	for rest := strings.Join(append(args, ""), " "); rest != ""; {
-		match := pooled().FindStringSubmatch(rest)
-		if match == nil {
-			return "", false
-		}
-		screen, rest = cmp.Or(match[1], screen), rest[len(match[0]):]
-	}
-	return screen, true
-}
-
-// configuredXvfb is the X server that the user's settings name. Faults in them are the broker's to report.
+// configuredXvfb returns the X server named in the user's settings. It ignores errors in the settings, which
+// the broker reports.
 func configuredXvfb(pipe string) string {
 	paths, _ := home.Locate(pipe)
 	given, _ := config.WithVariables(config.Values{})

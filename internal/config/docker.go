@@ -8,10 +8,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/offstage-dev/offstage/internal/text"
+	"github.com/offstage-dev/offstage/internal/util/text"
 )
 
-// DockerSettings are those of --allocator docker.
+// DockerSettings holds the settings for --allocator docker.
 type DockerSettings struct {
 	Host, Owner, Image, ProfileDir, Network string
 
@@ -19,25 +19,27 @@ type DockerSettings struct {
 	Memory int64
 	CPUs   float64
 	Env    []string
+
+	MemoryChosen, CPUsChosen bool // the limit is not the default
 }
 
 var dockerSettings = []setting{
 	{name: "docker-host", value: "URL", help: "the engine of Docker or Podman (default: DOCKER_HOST, or Docker's usual socket)", alias: "DOCKER_HOST",
 		set: func(s *Settings, v string) error { s.Docker.Host = v; return nil }},
-	{name: "docker-image", value: "IMAGE", usual: "offstage-browser", help: "the browser's image",
+	{name: "docker-image", value: "IMAGE", defaultValue: "offstage-browser", help: "the browser's image",
 		set: func(s *Settings, v string) error { return word(&s.Docker.Image, v) }},
-	{name: "docker-port", value: "PORT", usual: "9222", help: "where the image serves CDP",
+	{name: "docker-port", value: "PORT", defaultValue: "9222", help: "where the image serves CDP",
 		set: func(s *Settings, v string) error { return number(&s.Docker.Port, v, 1, 65535) }},
-	{name: "docker-profile-dir", value: "DIR", usual: "/profile", help: "where the image keeps its profile",
+	{name: "docker-profile-dir", value: "DIR", defaultValue: "/profile", help: "where the image keeps its profile",
 		set: func(s *Settings, v string) error {
 			if s.Docker.ProfileDir = v; !path.IsAbs(v) {
 				return errors.New("it must be a full path in the container")
 			}
 			return nil
 		}},
-	{name: "docker-memory", value: "SIZE", usual: "2g", help: "the most memory for a container, or none", set: setDockerMemory},
-	{name: "docker-cpus", value: "N", usual: "2", help: "the most CPUs for a container, or none", set: setDockerCPUs},
-	{name: "docker-env", value: "NAME=VALUE", help: "one more variable for every container (repeatable)", many: true,
+	{name: "docker-memory", value: "SIZE", defaultValue: "2g", help: "the most memory for a container, or none", set: setDockerMemory},
+	{name: "docker-cpus", value: "N", defaultValue: "2", help: "the most CPUs for a container, or none", set: setDockerCPUs},
+	{name: "docker-env", value: "NAME=VALUE", help: "one more variable for every container (repeatable)", repeatable: true,
 		set: func(s *Settings, v string) error {
 			if s.Docker.Env = append(s.Docker.Env, v); strings.Index(v, "=") < 1 {
 				return errors.New("it must be NAME=VALUE")
@@ -55,7 +57,7 @@ var dockerSettings = []setting{
 		set: func(s *Settings, v string) error { return owner(&s.Docker.Owner, v) }},
 }
 
-// DockerOwner is --docker-owner, or else a name that only this broker's folders give.
+// DockerOwner returns the value of --docker-owner, or else a name derived from this broker's state folder.
 func (s Settings) DockerOwner() string {
 	if s.Docker.Owner != "" {
 		return s.Docker.Owner
@@ -63,12 +65,13 @@ func (s Settings) DockerOwner() string {
 	return ownerFrom(s.Paths.State)
 }
 
-func ownerFrom(place string) string {
-	sum := sha256.Sum256([]byte(place))
+func ownerFrom(location string) string {
+	sum := sha256.Sum256([]byte(location))
 	return fmt.Sprintf("offstage-%x", sum[:6])
 }
 
-// With a profile's key, an owner has to fit the 63 characters of a host's name.
+// ownerPattern limits an owner's length, because the owner and a profile's key together must fit in a
+// 63-character host name.
 var ownerPattern = text.Pattern(`^[a-z0-9]([-a-z0-9]{0,19}[a-z0-9])?$`)
 
 func owner(into *string, v string) error {
@@ -93,7 +96,7 @@ func setDockerMemory(s *Settings, v string) error {
 		n, _ := strconv.ParseFloat(parts[1], 64)
 		s.Docker.Memory = int64(n * map[string]float64{"m": 1 << 20, "g": 1 << 30}[parts[2]])
 	}
-	if s.Docker.Memory < 6<<20 && v != "none" { // the engine's least
+	if s.Docker.Memory < 6<<20 && v != "none" { // 6 MB is the engine's minimum
 		return errors.New("it must be none, or a size from 6m, such as 512m or 2g")
 	}
 	return nil

@@ -6,10 +6,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/offstage-dev/offstage/internal/text"
+	"github.com/offstage-dev/offstage/internal/util/text"
 )
 
-// KubernetesSettings are those of --allocator kubernetes.
+// KubernetesSettings holds the settings for --allocator kubernetes.
 type KubernetesSettings struct {
 	Config, Namespace, Owner, Image, Template string
 }
@@ -35,7 +35,8 @@ var kubernetesSettings = []setting{
 		set: func(s *Settings, v string) error { return owner(&s.Kubernetes.Owner, v) }},
 }
 
-// KubernetesOwner is --kubernetes-owner, or else a name that only this machine and this broker's folders give.
+// KubernetesOwner returns the value of --kubernetes-owner, or else a name derived from the host name and this
+// broker's state folder.
 func (s Settings) KubernetesOwner() (string, error) {
 	switch {
 	case s.Kubernetes.Owner != "":

@@ -4,18 +4,22 @@ import (
 	"encoding/json"
 	"os"
 
-	"github.com/offstage-dev/offstage/internal/home"
-	"github.com/offstage-dev/offstage/internal/proc"
+	"github.com/offstage-dev/offstage/internal/system/home"
+	"github.com/offstage-dev/offstage/internal/system/proc"
 )
 
-// remembered lets whoever brings a crashed broker back give it the settings it had.
+// remembered is the stored form of a broker's settings. It lets whoever restarts a crashed broker give it the
+// same settings.
 type remembered struct {
 	Boot string `json:"boot"`
 	Given
 }
 
-// Remember records what a broker was given, until Forget or the next boot.
+// Remember saves the settings that a broker was given. They are valid until Forget is called or the machine reboots.
 func Remember(paths home.Paths, given Given) error {
+	if given.Origin != nil {
+		given.Origin = given.Origin.forSuccessor()
+	}
 	text, err := json.Marshal(remembered{Boot: proc.Boot(), Given: given})
 	if err != nil {
 		return err
@@ -27,7 +31,8 @@ func Remember(paths home.Paths, given Given) error {
 	return os.Rename(draft, paths.Resume())
 }
 
-// Recall returns what the last broker was given, unless it was stopped for good.
+// Recall returns the settings that Remember saved. It reports false if there are none, as after the broker
+// was stopped.
 func Recall(paths home.Paths) (Given, bool) {
 	var r remembered
 	text, err := os.ReadFile(paths.Resume())

@@ -1,26 +1,39 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"strings"
 
-	"github.com/offstage-dev/offstage/internal/home"
+	"github.com/offstage-dev/offstage/internal/system/home"
 )
 
 // Values are settings from one source, by name.
 type Values map[string][]string
 
-// IsFlag says whether arg is a setting's flag.
+// IsFlag reports whether arg is a setting's flag.
 func IsFlag(arg string) bool {
 	name, dashed := strings.CutPrefix(arg, "--")
 	_, known := find(name)
 	return dashed && known
 }
 
-// SecretVariable returns the variable that can carry a flag's value in its place, if that is a secret.
+// Switch reports whether arg is the flag of a setting that is on or off, such as --standby or --standby=false. If so,
+// it returns the flag and its value.
+func Switch(arg string) (flag, value string, ok bool) {
+	flag, value, given := strings.Cut(arg, "=")
+	if !given {
+		value = "true"
+	}
+	o, _ := find(strings.TrimPrefix(flag, "--"))
+	return flag, value, IsFlag(flag) && o.value == ""
+}
+
+// SecretVariable returns the environment variable that corresponds to a flag, and reports whether the flag's
+// value is a secret.
 func SecretVariable(flag string) (name string, secret bool) {
 	o, _ := find(strings.TrimPrefix(flag, "--"))
 	return o.variable(), o.secret
@@ -40,7 +53,7 @@ func (vs Values) add(o setting, dir, value string) {
 	if o.resolve != nil {
 		value = o.resolve(dir, value)
 	}
-	if !o.many {
+	if !o.repeatable {
 		delete(vs, o.name)
 	}
 	vs[o.name] = append(vs[o.name], value)
@@ -54,19 +67,21 @@ func workingDir() string {
 	return dir
 }
 
-// Given is what a broker was told other than by config.toml.
+// Given holds the settings that a broker received from sources other than config.toml.
 type Given struct {
 	Flags     Values `json:"flags"`
 	Variables Values `json:"variables"`
-	// Foreign are from another system's variables, and give way to config.toml.
+	// Foreign holds values from other systems' variables. They have lower precedence than config.toml.
 	Foreign Values `json:"foreign,omitempty"`
+	// Origin is nil in settings that version 0.1 saved.
+	Origin *Origin `json:"origin,omitempty"`
 }
 
-// WithVariables pairs flags with the settings in this process's environment.
+// WithVariables returns a Given that holds flags and the settings in this process's environment.
 func WithVariables(flags Values) (Given, error) {
 	given := Given{Flags: flags, Variables: Values{}, Foreign: Values{}}
 	for _, o := range settings {
-		if ms := strings.TrimSpace(os.Getenv(o.inMS)); ms != "" {
+		if ms := strings.TrimSpace(os.Getenv(o.aliasMS)); ms != "" {
 			given.Foreign.add(o, "", ms)
 		}
 		if value := os.Getenv(o.alias); value != "" {
@@ -77,7 +92,7 @@ func WithVariables(flags Values) (Given, error) {
 			continue
 		}
 		values := []string{value}
-		if o.many {
+		if o.repeatable {
 			values = strings.Fields(value)
 		}
 		for _, value := range values {
@@ -90,12 +105,15 @@ func WithVariables(flags Values) (Given, error) {
 	return given, nil
 }
 
-// Over returns g's values, and under's where g has none.
+// Over merges g with under. Where both have a value, the one in g wins.
 func (g Given) Over(under Given) Given {
-	return Given{Flags: overlay(under.Flags, g.Flags), Variables: overlay(under.Variables, g.Variables), Foreign: overlay(under.Foreign, g.Foreign)}
+	return Given{
+		Flags: overlay(under.Flags, g.Flags), Variables: overlay(under.Variables, g.Variables), Foreign: overlay(under.Foreign, g.Foreign),
+		Origin: cmp.Or(g.Origin, under.Origin),
+	}
 }
 
-// overlay lets later layers beat earlier ones.
+// overlay merges layers. Later layers override earlier ones.
 func overlay(layers ...Values) Values {
 	all := Values{}
 	for _, layer := range layers {
@@ -104,9 +122,9 @@ func overlay(layers ...Values) Values {
 	return all
 }
 
-// Load adds config.toml and the defaults to what was given.
+// Load combines given with config.toml and the defaults, and returns the complete settings.
 func Load(paths home.Paths, given Given) (Settings, error) {
-	file, err := readFile(paths)
+	file, presets, err := readFile(paths)
 	if err != nil {
 		return Settings{}, err
 	}
@@ -118,10 +136,10 @@ func Load(paths home.Paths, given Given) (Settings, error) {
 			values = given.Foreign[o.name]
 		} else if ms := given.Foreign[o.name]; !ok && len(ms) > 0 {
 			if o.set(&s, ms[0]+"ms") != nil {
-				return s, fmt.Errorf("%s=%q: it must be a number of milliseconds, above 0", o.inMS, ms[0])
+				return s, fmt.Errorf("%s=%q: it must be a number of milliseconds, above 0", o.aliasMS, ms[0])
 			}
-		} else if !ok && o.usual != "" {
-			values = []string{o.usual}
+		} else if !ok && o.defaultValue != "" {
+			values = []string{o.defaultValue}
 		}
 		for _, value := range values {
 			if err := o.set(&s, value); err != nil {
@@ -129,6 +147,7 @@ func Load(paths home.Paths, given Given) (Settings, error) {
 			}
 		}
 	}
-	s.Rules.Fixed = s.Allocator == Static
+	s.Docker.MemoryChosen, s.Docker.CPUsChosen = all["docker-memory"] != nil, all["docker-cpus"] != nil
+	s.Rules.Fixed, s.Rules.Catalog.Presets = s.Allocator == Static, presets
 	return s, errors.Join(s.check(), s.checkEndpoints())
 }

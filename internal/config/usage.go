@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Usage is the broker's help, under the name that it was installed as.
+// Usage returns the broker's help text. The name is the one under which the program was installed.
 func Usage(name string) string {
 	return strings.ReplaceAll(`Usage:
   NAME [start] [options]   start the broker unless it runs, and wait until it answers
@@ -13,12 +13,14 @@ func Usage(name string) string {
   NAME stop                end it, and every lease with it
   NAME restart [options]   replace it, keeping every lease that a process or a TTL holds
   NAME pipe                print the path of its socket or pipe, and start nothing
+  NAME check               say what is wrong with its database, if anything
   NAME --serve [options]   be the broker, in the foreground
 
 Options, each also a variable (--max is OFFSTAGE_MAX) and a key in config.toml:
 `, "NAME", name) + listSettings() + `
   --resume                    keep the settings of a broker that crashed or was restarted
   --replace                   with --serve: take over from a broker that runs, as restart does
+  --force                     with stop: also clear dirty desktops, and kill a broker that is frozen
   --version, --help
 
 Exit codes: 0 done, 1 failed, 2 a mistake in the settings, 3 another broker
@@ -30,8 +32,8 @@ func listSettings() string {
 	var b strings.Builder
 	for _, o := range settings {
 		fmt.Fprintf(&b, "  %-26s  %s", "--"+o.name+" "+o.value, o.help)
-		if o.usual != "" {
-			fmt.Fprintf(&b, " (default %s)", o.usual)
+		if o.defaultValue != "" {
+			fmt.Fprintf(&b, " (default %s)", o.defaultValue)
 		}
 		b.WriteByte('\n')
 	}

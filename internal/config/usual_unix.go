@@ -2,14 +2,15 @@
 
 package config
 
-import "github.com/offstage-dev/offstage/internal/home"
+import "github.com/offstage-dev/offstage/internal/system/home"
 
 const (
-	usualPrefix = "offstage-"
-	usualPorts  = "28000-28999" // below the ephemeral range
+	defaultPrefix = "offstage-"
+	defaultPorts  = "28000-28999" // below the ephemeral range
 )
 
-// ownPrefix is the same for every broker, as a desktop's name is only a label here.
-func ownPrefix(home.Paths) string { return usualPrefix }
+// ownPrefix returns the default desktop prefix. It is the same for every broker, because on Unix a desktop's
+// name is only a label.
+func ownPrefix(home.Paths) string { return defaultPrefix }
 
 func systemWarnings() []string { return nil }

@@ -6,21 +6,22 @@ import (
 	"os"
 	"strings"
 
-	"github.com/offstage-dev/offstage/internal/home"
-	"github.com/offstage-dev/offstage/internal/win32"
+	"github.com/offstage-dev/offstage/internal/system/home"
+	"github.com/offstage-dev/offstage/internal/system/win32"
 )
 
-// These are tbbroker's.
+// These defaults match tbbroker's.
 const (
-	usualPrefix = "tbpool-"
-	usualPorts  = "48000-48199"
+	defaultPrefix = "tbpool-"
+	defaultPorts  = "48000-48199"
 )
 
-// ownPrefix keeps a broker with a home of its own off the desktops of the
-// user's usual broker, since a logon session has one set of names.
+// ownPrefix returns the default desktop prefix. A broker with its own OFFSTAGE_HOME gets a unique prefix, so
+// that it does not use the desktops of the user's default broker: all desktops in a logon session share one
+// namespace.
 func ownPrefix(paths home.Paths) string {
 	if os.Getenv("OFFSTAGE_HOME") == "" || strings.EqualFold(paths.Pipe, home.TbbrokerPipe()) {
-		return usualPrefix
+		return defaultPrefix
 	}
 	sum := sha256.Sum256([]byte(strings.ToLower(paths.Pipe)))
 	return fmt.Sprintf("offstage-%x-", sum[:4])

@@ -3,7 +3,7 @@ package config
 import (
 	"fmt"
 
-	"github.com/offstage-dev/offstage/internal/port"
+	"github.com/offstage-dev/offstage/internal/system/port"
 )
 
 // Warnings lists the settings that will work, but are likely to cause trouble.

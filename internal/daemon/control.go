@@ -1,54 +1,56 @@
 package daemon
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/offstage-dev/offstage/client"
+	"github.com/offstage-dev/offstage/internal/cli/shutdown"
 	"github.com/offstage-dev/offstage/internal/config"
-	"github.com/offstage-dev/offstage/internal/ipc"
-	"github.com/offstage-dev/offstage/internal/proc"
-	"github.com/offstage-dev/offstage/internal/text"
+	"github.com/offstage-dev/offstage/internal/shim"
+	"github.com/offstage-dev/offstage/internal/store"
+	"github.com/offstage-dev/offstage/internal/system/claim"
+	"github.com/offstage-dev/offstage/internal/system/home"
+	"github.com/offstage-dev/offstage/internal/system/ipc"
+	"github.com/offstage-dev/offstage/internal/system/proc"
+	"github.com/offstage-dev/offstage/internal/util/text"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-const (
-	// pipePatience is how long a new broker has to open its pipe.
-	pipePatience = 10 * time.Second
-	// replyPatience is how long a broker has to answer, which may be after a start or a stop.
-	replyPatience = time.Minute
-)
+// pipeTimeout is how long a new broker has to open its pipe.
+const pipeTimeout = 10 * time.Second
 
 func start(ctx context.Context, inv invocation) error {
-	ctx, cancel := context.WithTimeout(ctx, replyPatience)
-	defer cancel()
-	deadline := time.Now().Add(pipePatience)
+	deadline := time.Now().Add(pipeTimeout)
 	var ours *launched
 	for {
-		pid, err := greet(ctx, inv.paths.Pipe)
+		pid, err := brokerPID(ctx, inv.paths.Pipe)
 		switch {
 		case err == nil && ours != nil && pid == ours.process.Pid:
-			say(os.Stdout, fmt.Sprintf("%s: running at %s, pid %d\n", name, inv.paths.Pipe, pid))
+			repeatNotices(ctx, inv.paths)
+			printTo(os.Stdout, fmt.Sprintf("%s: running at %s, pid %d\n", name, inv.paths.Pipe, pid))
 			return nil
 		case err == nil:
 			ours.abandon()
-			say(os.Stdout, fmt.Sprintf("%s: running at %s\n", name, inv.paths.Pipe))
+			printTo(os.Stdout, fmt.Sprintf("%s: running at %s\n", name, inv.paths.Pipe))
 			return nil
+		case errors.Is(err, client.ErrNoAnswer):
+			return err
 		case !errors.Is(err, client.ErrNoBroker):
 			return fmt.Errorf("the broker at %s does not answer: %w", inv.paths.Pipe, err)
 		case ours.failure() != nil:
 			return ours.failure()
 		case time.Now().After(deadline):
 			ours.abandon()
-			return fmt.Errorf("no broker has opened %s within %s; see %s", inv.paths.Pipe, pipePatience, inv.paths.Log)
-		case ours == nil || ours.hasEnded(): // it lost to a rival, which has gone since
+			return fmt.Errorf("no broker has opened %s within %s; see %s", inv.paths.Pipe, pipeTimeout, inv.paths.Log)
+		case ours == nil || ours.hasEnded(): // our broker may have lost to another one, which has since exited
 			if ours, err = launch(inv, ours == nil); err != nil {
 				return err
 			}
@@ -57,8 +59,11 @@ func start(ctx context.Context, inv invocation) error {
 	}
 }
 
-// greet returns the pid of the broker on a pipe.
-func greet(ctx context.Context, pipe string) (int, error) {
+// brokerPID connects to the broker on a pipe, and returns its pid.
+func brokerPID(ctx context.Context, pipe string) (int, error) {
+	// By default Connect searches for a broker that has lost its socket. That is too slow to repeat in a
+	// loop, and --serve does it anyway.
+	ctx = claim.WithoutSearch(ctx)
 	c, err := client.Connect(ctx, client.Options{Pipe: pipe, NoStart: true})
 	if err != nil {
 		return 0, err
@@ -67,40 +72,60 @@ func greet(ctx context.Context, pipe string) (int, error) {
 	return c.Hello().PID, nil
 }
 
-// launched is a --serve that start has started.
+// repeatNotices prints the new broker's problems as warnings if it has set a damaged database aside.
+func repeatNotices(ctx context.Context, paths home.Paths) {
+	entries, _ := os.ReadDir(paths.State)
+	if !slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return strings.Contains(entry.Name(), store.DamagedInfix) }) {
+		return
+	}
+	c, err := client.Connect(ctx, client.Options{Pipe: paths.Pipe, NoStart: true})
+	if err != nil {
+		return
+	}
+	defer c.Close()
+	status, _ := c.Status(ctx)
+	for _, problem := range status.Broker.Problems {
+		printStderr("warning: " + problem)
+	}
+}
+
+// launched is an "offstaged --serve" process that start has launched.
 type launched struct {
 	process *os.Process
 	ended   chan struct{}
-	// Read these only once it has ended.
-	said  bytes.Buffer
-	state *os.ProcessState
+	// Read these fields only after ended is closed.
+	output bytes.Buffer
+	state  *os.ProcessState
 }
 
 func launch(inv invocation, warn bool) (*launched, error) {
-	settings, _, err := inv.settings()
+	settings, given, err := inv.settings()
 	if err != nil {
 		return nil, err
 	}
 	if warn {
 		for _, warning := range settings.Warnings() {
-			complain("warning: " + warning)
+			printStderr("warning: " + warning)
 		}
 	}
 	l := &launched{ended: make(chan struct{})}
 	args := append(append([]string{os.Args[0], "--serve"}, inv.options...), "--pipe", inv.paths.Pipe)
-	said, stderr, err := os.Pipe()
+	output, stderr, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	defer stderr.Close()
-	if l.process, err = proc.StartDaemon(args, append(os.Environ(), inv.secrets...), stderr); err != nil {
-		_ = said.Close()
+	proc.WithAttributes(given.Origin.Attributes, func() {
+		l.process, err = proc.StartDaemon(args, inv.launchEnvironment(given.Origin), stderr)
+	})
+	if err != nil {
+		_ = output.Close()
 		return nil, fmt.Errorf("cannot start the broker: %w", err)
 	}
 	go func() {
 		defer close(l.ended)
-		defer said.Close()
-		_, _ = l.said.ReadFrom(said)
+		defer output.Close()
+		_, _ = l.output.ReadFrom(output)
 		l.state, _ = l.process.Wait()
 	}()
 	return l, nil
@@ -115,12 +140,13 @@ func (l *launched) hasEnded() bool {
 	}
 }
 
-// failure says why it has ended, unless that is because another broker won.
+// failure returns the reason why the process exited. It returns nil if the process is still running, or
+// exited because another broker serves the pipe.
 func (l *launched) failure() error {
 	if l == nil || !l.hasEnded() || l.state.ExitCode() == exitTaken {
 		return nil
 	}
-	for line := range strings.Lines(l.said.String()) {
+	for line := range strings.Lines(l.output.String()) {
 		if cause := strings.TrimPrefix(strings.TrimSpace(line), name+": "); !strings.HasPrefix(cause, "warning: ") {
 			return errors.New(cause)
 		}
@@ -128,7 +154,8 @@ func (l *launched) failure() error {
 	return fmt.Errorf("the broker ended as it started: %s", l.state)
 }
 
-// abandon ends one that is not needed, or it might yet serve after its rival has been stopped.
+// abandon kills a launched process that is not needed. Otherwise it might begin to serve after the other
+// broker has been stopped.
 func (l *launched) abandon() {
 	if l != nil {
 		_ = l.process.Kill()
@@ -136,46 +163,54 @@ func (l *launched) abandon() {
 	}
 }
 
-// exchange sends one op with no id, and returns the reply's line.
-func exchange(ctx context.Context, pipe, op string) (string, error) {
-	conn, err := ipc.Dial(ctx, pipe)
-	if err != nil {
-		return "", unopened{err}
+// printReply prints a reply without its id, as tbbroker does. If err is not nil, it returns the error to
+// report instead.
+func printReply(reply json.RawMessage, err error) error {
+	if refusal, ok := errors.AsType[*protocol.Error](err); ok {
+		return errors.New(refusal.Message)
+	} else if errors.Is(err, client.ErrNoBroker) || errors.As(err, new(ipc.DialError)) {
+		return pipeError{err}
+	} else if err != nil {
+		return err
 	}
-	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(replyPatience))
-	_, _ = fmt.Fprintf(conn, "{\"op\":%q}\n", op) // if this fails, so does the read
-	line, err := bufio.NewReader(conn).ReadString('\n')
-	if err != nil {
-		return "", fmt.Errorf("the broker at %s did not answer: %w", pipe, err)
-	}
-	if !strings.HasPrefix(line, `{"ok":true`) {
-		refusal := protocol.Error{Message: strings.TrimSpace(line)}
-		_ = json.Unmarshal([]byte(line), &refusal)
-		return "", errors.New(text.Safe(refusal.Message))
-	}
-	return line, nil
+	printTo(os.Stdout, leadingID().ReplaceAllString(string(reply), "{")+"\n")
+	return nil
 }
 
+var leadingID = text.Pattern(`^\{"id":\d+,`)
+
 func status(ctx context.Context, inv invocation) error {
-	line, err := exchange(ctx, inv.paths.Pipe, "status")
-	say(os.Stdout, line)
-	return err
+	var reply json.RawMessage
+	c, err := client.Connect(ctx, client.Options{Pipe: inv.paths.Pipe, NoStart: true})
+	if err == nil {
+		defer c.Close()
+		err = c.Call(ctx, "status", nil, &reply)
+	}
+	return printReply(reply, err)
 }
 
 func printPipe(_ context.Context, inv invocation) error {
-	say(os.Stdout, inv.paths.Pipe+"\n")
+	printTo(os.Stdout, inv.paths.Pipe+"\n")
 	return nil
 }
 
 func stop(ctx context.Context, inv invocation) error {
-	line, err := exchange(ctx, inv.paths.Pipe, "stop")
-	say(os.Stdout, line)
-	return err
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	return printReply(shutdown.Stop(ctx, shutdown.Request{
+		Broker: client.Options{Pipe: inv.paths.Pipe, Name: name + " stop", NoStart: !inv.force || !shim.AnyLeft(inv.paths), Exe: self},
+		Force:  inv.force, Say: printStderr,
+	}))
 }
 
 func restart(ctx context.Context, inv invocation) error {
-	// A mistake must come out while the old broker is still there.
+	// A broker that has lost its socket has lost its settings file too. Dialing makes it restore both.
+	if conn, err := claim.Dial(ctx, inv.paths); err == nil {
+		_ = conn.Close()
+	}
+	// Check the settings first, so that an error is reported while the old broker is still running.
 	_, given, err := inv.settings()
 	if err != nil {
 		return err
@@ -183,21 +218,19 @@ func restart(ctx context.Context, inv invocation) error {
 	if err := inv.paths.Make(); err != nil {
 		return err
 	}
-	// A live run may bring the broker back before we do, and it must get the same settings.
+	// A running "offstage run" may restart the broker before we do, and that broker must get the same settings.
 	if err := config.Remember(inv.paths, given); err != nil {
 		return err
 	}
-	if err := dismiss(ctx, inv.paths.Pipe); err != nil {
+	if err := requestRestart(ctx, inv.paths.Pipe); err != nil {
 		return err
 	}
 	inv.options = append(inv.options, "--resume")
 	return start(ctx, inv)
 }
 
-// dismiss has the broker on a pipe, if there is one, leave everything to the next.
-func dismiss(ctx context.Context, pipe string) error {
-	ctx, cancel := context.WithTimeout(ctx, replyPatience)
-	defer cancel()
+// requestRestart asks the broker on a pipe, if there is one, to exit and leave its leases to the next broker.
+func requestRestart(ctx context.Context, pipe string) error {
 	c, err := client.Connect(ctx, client.Options{Pipe: pipe, Name: name, NoStart: true})
 	if err == nil {
 		defer c.Close()

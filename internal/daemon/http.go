@@ -2,25 +2,30 @@ package daemon
 
 import (
 	"crypto/tls"
+	"fmt"
 	"net"
 	"net/http"
 	"net/url"
 	"runtime"
 
 	"github.com/offstage-dev/offstage/internal/broker"
+	"github.com/offstage-dev/offstage/internal/broker/logfile"
 	"github.com/offstage-dev/offstage/internal/config"
-	"github.com/offstage-dev/offstage/internal/home"
+	"github.com/offstage-dev/offstage/internal/daemon/metrics"
 	"github.com/offstage-dev/offstage/internal/lease"
-	"github.com/offstage-dev/offstage/internal/metrics"
 	"github.com/offstage-dev/offstage/internal/server/api"
+	"github.com/offstage-dev/offstage/internal/server/auth"
 	"github.com/offstage-dev/offstage/internal/server/cdp"
 	"github.com/offstage-dev/offstage/internal/server/httpd"
 	"github.com/offstage-dev/offstage/internal/server/pdpp"
+	"github.com/offstage-dev/offstage/internal/server/standby"
 	"github.com/offstage-dev/offstage/internal/server/web"
+	"github.com/offstage-dev/offstage/internal/system/home"
+	"github.com/offstage-dev/offstage/internal/system/peer"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// site is the broker's HTTP side. It is opened before the broker, which needs its gateway.
+// site is the broker's HTTP server. It is opened before the broker, because the broker needs its gateway.
 type site struct {
 	listener net.Listener
 	base     *url.URL
@@ -29,10 +34,19 @@ type site struct {
 	token    string
 	gateway  *cdp.Gateway
 	shows    pdpp.Presentations
+
+	server *http.Server // or nil, until start is called
+	// These are set if the store is one that standbys can share.
+	peer   standby.Peer
+	router *standby.Router
 }
 
-func openSite(s config.Settings) (_ *site, err error) {
+func openSite(s config.Settings, log *logfile.Log) (_ *site, err error) {
 	opened := &site{public: s.PublicURL, shows: presentations(s.Allocator)}
+	admitted, err := peer.NewPolicy(s.CDPAddrUsers)
+	if err != nil {
+		return nil, fmt.Errorf("--cdp-addr-users: %w", err)
+	}
 	if s.TokenFile != "" {
 		opened.token, err = home.ReadToken(s.TokenFile)
 	} else {
@@ -52,10 +66,15 @@ func openSite(s config.Settings) (_ *site, err error) {
 		opened.listener, opened.base.Scheme = tls.NewListener(opened.listener, opened.tls), "https"
 	}
 	opened.gateway = cdp.New(opened.base, cdpPorts)
+	opened.gateway.Admitted = admitted
+	if s.Postgres != "" {
+		opened.peer = standby.NewPeer(opened.listener.Addr().(*net.TCPAddr), s.Advertise, opened.tls != nil)
+		opened.router = standby.NewRouter(opened.peer, opened.token, log.Printf)
+	}
 	return opened, nil
 }
 
-// presentations are the ways in which an allocator is known to keep its browsers out of sight.
+// presentations returns the ways in which an allocator is known to hide its browsers from the user.
 func presentations(allocator string) pdpp.Presentations {
 	switch {
 	case allocator == config.Host, allocator == config.Static:
@@ -76,16 +95,37 @@ func (s *site) describe() protocol.HTTP {
 	return described
 }
 
-// serve opens the front doors, until the returned function is called.
-func (s *site) serve(b *broker.Broker, rules lease.Config, meter *metrics.Meter) (stop func()) {
-	mux := http.NewServeMux()
+// routes returns the handler of all the HTTP routes.
+func (s *site) routes(b *broker.Broker, rules lease.Config, meter *metrics.Meter) http.Handler {
+	mux, gate := http.NewServeMux(), auth.NewGate(b, s.token)
 	mux.Handle(cdp.Prefix, s.gateway)
-	(&api.Server{Broker: b, Gateway: s.gateway, Token: s.token, Metrics: meter.Handler(rules, b.Status)}).Mount(mux)
-	web.Mount(mux, b, rules, s.token)
-	server := httpd.NewServer((&pdpp.Server{Broker: b, Token: s.token, Shows: s.shows}).Before(mux))
+	(&api.Server{Gate: gate, Gateway: s.gateway, Metrics: meter.Handler(rules, b.Status)}).Mount(mux)
+	web.Mount(mux, gate, rules)
+	return (&pdpp.Server{Gate: gate, Shows: s.shows}).Before(mux)
+}
+
+// serve answers requests with routes until close is called. A standby's listener is already being served.
+func (s *site) serve(routes http.Handler, local standby.Local) {
 	if s.public != nil {
-		server.Handler = httpd.Public(s.public, server.Handler)
+		routes = httpd.Public(s.public, routes)
 	}
-	go func() { _ = server.Serve(s.listener) }()
-	return func() { _ = server.Close() }
+	if s.router != nil {
+		local.Handler, routes = routes, s.router
+		s.router.Activate(&local)
+	}
+	if s.server == nil {
+		s.start(routes)
+	}
+}
+
+func (s *site) start(handler http.Handler) {
+	s.server = httpd.NewServer(handler)
+	go func() { _ = s.server.Serve(s.listener) }()
+}
+
+func (s *site) close() {
+	if s.server != nil {
+		_ = s.server.Close()
+	}
+	_ = s.listener.Close()
 }

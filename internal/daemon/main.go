@@ -1,4 +1,5 @@
-// Package daemon is offstaged's command line, which is tbbroker's, and the wiring of a broker's parts.
+// Package daemon implements the offstaged command line, which is compatible with tbbroker's, and assembles a
+// broker from its parts.
 package daemon
 
 import (
@@ -10,10 +11,10 @@ import (
 	"strings"
 
 	"github.com/offstage-dev/offstage/internal/config"
-	"github.com/offstage-dev/offstage/internal/home"
-	"github.com/offstage-dev/offstage/internal/ipc"
-	"github.com/offstage-dev/offstage/internal/text"
-	"github.com/offstage-dev/offstage/internal/version"
+	"github.com/offstage-dev/offstage/internal/system/home"
+	"github.com/offstage-dev/offstage/internal/system/ipc"
+	"github.com/offstage-dev/offstage/internal/util/text"
+	"github.com/offstage-dev/offstage/internal/util/version"
 )
 
 // The exit codes.
@@ -24,7 +25,7 @@ const (
 	exitAbsent = 4 // status and stop only
 )
 
-// name is what the program was installed as, which may be tbbroker.
+// name is the name under which the program was installed, which may be tbbroker.
 var name = strings.TrimSuffix(strings.ToLower(filepath.Base(os.Args[0])), ".exe")
 
 var commands = map[string]func(context.Context, invocation) error{
@@ -34,53 +35,64 @@ var commands = map[string]func(context.Context, invocation) error{
 	"restart": restart,
 	"pipe":    printPipe,
 	"--serve": serve,
+	"check":   checkDatabase,
 }
 
 // invocation is a parsed command line.
 type invocation struct {
 	command string
-	options []string // as they were given, but for secrets
-	secrets []string // those, as variables
+	options []string // the options as they were given, except for secrets
+	secrets []string // the secret options, as NAME=value environment entries
 	flags   config.Values
 	resume  bool
 	replace bool
+	force   bool
 	paths   home.Paths
+	// automatic means that a command or a client ran this program, rather than a person.
+	automatic bool
+	// launchedAs is the Origin that start passed to this process, if start launched it with --serve.
+	launchedAs config.Origin
 }
 
-// mistake is an error in what the broker was told.
-type mistake struct{ error }
+// usageError is an error in the broker's settings.
+type usageError struct{ error }
 
-// unopened is the error of a pipe that would not open. To tbbroker's callers, any such means that no broker runs.
-type unopened struct{ error }
+// pipeError is a failure to open the pipe. Callers of tbbroker treat any such failure as meaning that no
+// broker is running.
+type pipeError struct{ error }
 
 // Main runs offstaged, and returns its exit code.
 func Main(args []string) int {
+	if len(args) > 0 && args[0] == mcpCommand {
+		return serveMCP(args[1:])
+	}
 	inv, err := parse(args)
 	switch {
 	case err != nil:
-		complain(err.Error())
-		say(os.Stderr, "\n"+config.Usage(name))
+		printStderr(err.Error())
+		printTo(os.Stderr, "\n"+config.Usage(name))
 		return exitUsage
 	case inv.command == "--help":
-		say(os.Stdout, config.Usage(name))
+		printTo(os.Stdout, config.Usage(name))
 		return 0
 	case inv.command == "--version":
-		say(os.Stdout, name+" "+version.String()+"\n")
+		printTo(os.Stdout, name+" "+version.String()+"\n")
 		return 0
 	}
+	inv.takeOriginVariables()
 	if inv.paths, err = home.Locate(inv.flags.Pipe()); err == nil {
 		err = commands[inv.command](context.Background(), inv)
 	}
 	if err == nil {
 		return 0
 	}
-	complain(err.Error())
+	printStderr(err.Error())
 	switch {
-	case errors.As(err, new(mistake)):
+	case errors.As(err, new(usageError)):
 		return exitUsage
 	case errors.Is(err, ipc.ErrTaken):
 		return exitTaken
-	case errors.As(err, new(unopened)):
+	case errors.As(err, new(pipeError)):
 		return exitAbsent
 	}
 	return exitFailed
@@ -89,6 +101,13 @@ func Main(args []string) int {
 func parse(args []string) (invocation, error) {
 	inv := invocation{flags: config.Values{}}
 	for i := 0; i < len(args); i++ {
+		if flag, value, ok := config.Switch(args[i]); ok {
+			if err := inv.flags.AddFlag(flag, value); err != nil {
+				return inv, err
+			}
+			inv.options = append(inv.options, args[i])
+			continue
+		}
 		switch arg := args[i]; {
 		case arg == "--help", arg == "-h":
 			return invocation{command: "--help"}, nil
@@ -102,6 +121,8 @@ func parse(args []string) (invocation, error) {
 			inv.resume, inv.options = true, append(inv.options, arg)
 		case arg == "--replace":
 			inv.replace = true
+		case arg == "--force":
+			inv.force = true
 		case !config.IsFlag(arg):
 			if flag, value, _ := strings.Cut(arg, "="); config.IsFlag(flag) {
 				return inv, fmt.Errorf("unknown argument %q; write %s %s", arg, flag, value)
@@ -127,6 +148,9 @@ func parse(args []string) (invocation, error) {
 	if inv.replace && inv.command != "--serve" {
 		return inv, errors.New("--replace goes with --serve; otherwise use restart")
 	}
+	if inv.force && inv.command != "stop" {
+		return inv, errors.New("--force goes with stop")
+	}
 	return inv, nil
 }
 
@@ -134,19 +158,25 @@ func parse(args []string) (invocation, error) {
 func (inv invocation) settings() (config.Settings, config.Given, error) {
 	given, err := config.WithVariables(inv.flags)
 	if err != nil {
-		return config.Settings{}, given, mistake{err}
+		return config.Settings{}, given, usageError{err}
 	}
-	if last, ok := config.Recall(inv.paths); ok && (inv.command == "restart" || inv.replace) {
+	last, remembered := config.Recall(inv.paths)
+	switch {
+	case inv.command == "restart" || inv.replace:
 		given = given.Over(last)
-	} else if ok && inv.resume {
-		// Whoever happens to bring the broker back must not change it by their environment.
+	case inv.resume && remembered:
+		// Ignore this process's variables, so that the settings do not depend on which client happens to
+		// restart the broker.
 		given = config.Given{Flags: given.Flags}.Over(last)
+	default:
+		last = config.Given{}
 	}
 	s, err := config.Load(inv.paths, given)
 	if err != nil {
-		err = mistake{err}
+		return s, given, usageError{err}
 	}
-	return s, given, err
+	given.Origin = inv.origin(s, last)
+	return s, given, nil
 }
 
-func complain(what string) { say(os.Stderr, name+": "+text.Safe(what)+"\n") }
+func printStderr(what string) { printTo(os.Stderr, name+": "+text.Safe(what)+"\n") }

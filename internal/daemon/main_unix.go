@@ -4,4 +4,7 @@ package daemon
 
 import "os"
 
-func say(to *os.File, lines string) { _, _ = to.WriteString(lines) }
+func printTo(to *os.File, lines string) { _, _ = to.WriteString(lines) }
+
+// endWithLauncher does nothing, because here "offstage mcp" has become this process.
+func endWithLauncher(func()) {}

@@ -6,6 +6,8 @@ import (
 	"unicode/utf16"
 
 	"golang.org/x/sys/windows"
+
+	"github.com/offstage-dev/offstage/internal/system/proc"
 )
 
 var (
@@ -14,10 +16,10 @@ var (
 	freeConsole   = kernel32.NewProc("FreeConsole")
 )
 
-// say writes to wherever the caller has sent our output, or else to the caller's
-// console, which a windowless program does not get. That is borrowed only for
-// the write, since closing a console ends all that are attached to it.
-func say(to *os.File, lines string) {
+// printTo writes to the file if the caller has redirected our output, and otherwise to the caller's console,
+// which a windowless program does not inherit. It attaches to the console only for the write, because closing
+// a console ends every process that is attached to it.
+func printTo(to *os.File, lines string) {
 	if lines = strings.ReplaceAll(lines, "\n", "\r\n"); lines == "" {
 		return
 	}
@@ -36,4 +38,16 @@ func say(to *os.File, lines string) {
 	defer windows.Close(console)
 	wide := utf16.Encode([]rune(lines))
 	_ = windows.WriteConsole(console, &wide[0], uint32(len(wide)), new(uint32), nil)
+}
+
+// endWithLauncher calls stop when the "offstage mcp" that started this process has gone. A host knows only of that
+// process, and kills it to end the server.
+func endWithLauncher(stop func()) {
+	launcher, err := proc.Open(os.Getppid())
+	go func() {
+		if err == nil {
+			_ = launcher.Wait()
+		}
+		stop()
+	}()
 }

@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"errors"
-	"net"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -13,19 +12,25 @@ import (
 	"time"
 
 	"github.com/offstage-dev/offstage/internal/broker"
+	"github.com/offstage-dev/offstage/internal/broker/logfile"
 	"github.com/offstage-dev/offstage/internal/config"
-	"github.com/offstage-dev/offstage/internal/ipc"
-	"github.com/offstage-dev/offstage/internal/logfile"
-	"github.com/offstage-dev/offstage/internal/metrics"
+	"github.com/offstage-dev/offstage/internal/daemon/metrics"
+	"github.com/offstage-dev/offstage/internal/desktop"
 	"github.com/offstage-dev/offstage/internal/server/pipe"
 	"github.com/offstage-dev/offstage/internal/server/wire"
 	"github.com/offstage-dev/offstage/internal/store"
-	"github.com/offstage-dev/offstage/internal/version"
+	"github.com/offstage-dev/offstage/internal/system/claim"
+	"github.com/offstage-dev/offstage/internal/system/home"
+	"github.com/offstage-dev/offstage/internal/system/ipc"
+	"github.com/offstage-dev/offstage/internal/util/version"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// stopPatience is how long stop waits for commands and browsers to end.
-const stopPatience = 30 * time.Second
+// stopTimeout is how long stop waits for commands and browsers to end.
+const stopTimeout = 30 * time.Second
+
+// crashLog is the file in the state folder to which a panic is reported.
+const crashLog = "crash.log"
 
 func serve(ctx context.Context, inv invocation) error {
 	settings, given, err := inv.settings()
@@ -40,36 +45,58 @@ func serve(ctx context.Context, inv invocation) error {
 	}
 	ctx, quit := signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt, syscall.SIGHUP)
 	defer quit()
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // stderr led to our starter, which has gone
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // stderr may be a pipe to the process that started us, which exits
 
-	claiming, cancel := context.WithTimeout(ctx, pipePatience-time.Second)
-	listener, release, err := ipc.Claim(claiming, inv.paths.Pipe, inv.paths.State)
-	// A service manager has to be the broker's parent, though a live run may have brought one back first.
-	for inv.replace && errors.Is(err, ipc.ErrTaken) {
-		_ = config.Remember(inv.paths, given) // for that broker to check
-		if err = dismiss(claiming, inv.paths.Pipe); err == nil {
-			listener, release, err = ipc.Claim(claiming, inv.paths.Pipe, inv.paths.State)
-		}
-	}
-	cancel()
-	if err != nil {
+	// A standby may share the active broker's state folder, and then claims it when it takes over.
+	var base foundation
+	if base.claim, err = takeClaim(ctx, inv.paths, given, inv.replace); err != nil && (!settings.Standby || !errors.Is(err, ipc.ErrTaken)) {
 		return err
 	}
-	defer release()
-	defer listener.Close()
+	defer base.release()
 
+	var cleanup func()
 	log := logfile.Open(settings.Log, settings.LogJSON)
-	defer log.Close()
-	if err := config.Remember(inv.paths, given); err != nil {
-		log.Printf("a broker that replaces this one may not get its settings: %v", err)
+	defer func() {
+		if log.Close(); cleanup != nil {
+			cleanup()
+		}
+	}()
+	if base.claim != nil {
+		remember(inv.paths, given, log)
 	}
-	if err = run(ctx, settings, given, listener, log); err != nil {
+	if cleanup, err = run(ctx, settings, given, &base, log); err != nil {
 		log.Printf("cannot serve: %v", err)
 	}
 	return err
 }
 
-// leaveWorkingFolder keeps the broker from pinning a folder of its starter's.
+// takeClaim makes this process the state folder's broker. If replace is set, it asks a running broker to give way.
+func takeClaim(ctx context.Context, paths home.Paths, given config.Given, replace bool) (*claim.Claim, error) {
+	ctx, cancel := context.WithTimeout(ctx, pipeTimeout-time.Second)
+	defer cancel()
+	listener, err := claim.Take(ctx, paths)
+	// A service manager must be the broker's parent, so --replace takes over from a broker that a running
+	// "offstage run" may have restarted first.
+	for replace && errors.Is(err, ipc.ErrTaken) {
+		_ = config.Remember(paths, given) // the running broker checks these settings
+		if err = requestRestart(ctx, paths.Pipe); err == nil {
+			listener, err = claim.Take(ctx, paths)
+		}
+	}
+	return listener, err
+}
+
+// remember saves the settings of the broker that has just claimed the state folder, and logs its crashes there.
+func remember(paths home.Paths, given config.Given, log *logfile.Log) {
+	if err := config.Remember(paths, given); err != nil {
+		log.Printf("a broker that replaces this one may not get its settings: %v", err)
+	}
+	logCrashes(paths.State)
+}
+
+func brokerVersion() string { return "1.0+offstage." + version.String() }
+
+// leaveWorkingFolder changes to the root folder, so that the broker does not keep its starter's working folder in use.
 func leaveWorkingFolder() error {
 	exe, err := os.Executable()
 	if err != nil {
@@ -78,60 +105,63 @@ func leaveWorkingFolder() error {
 	return os.Chdir(filepath.VolumeName(exe) + string(filepath.Separator))
 }
 
-// keepCrashes sends the report of a panic to a file, since nobody reads a broker's stderr.
-func keepCrashes(dir string) {
-	if file, err := os.OpenFile(filepath.Join(dir, "crash.log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600); err == nil {
+// logCrashes sends the report of a panic to a file, since nobody reads a broker's stderr.
+func logCrashes(dir string) {
+	if file, err := os.OpenFile(filepath.Join(dir, crashLog), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600); err == nil {
 		_ = debug.SetCrashOutput(file, debug.CrashOptions{})
 		_ = file.Close()
 	}
 }
 
-// run wires a broker's parts together, and serves until ctx ends or a client ends it.
-func run(ctx context.Context, s config.Settings, given config.Given, listener net.Listener, log *logfile.Log) error {
-	keepCrashes(s.Paths.State)
+// run assembles a broker, and serves until ctx ends or a client stops the broker. If cleanup is not nil, the
+// caller must call it after closing the log.
+func run(ctx context.Context, s config.Settings, given config.Given, base *foundation, log *logfile.Log) (cleanup func(), err error) {
 	info := protocol.BrokerInfo{
-		PID: os.Getpid(), Protocol: protocol.Version, Version: "1.0+offstage." + version.String(), Pipe: s.Paths.Pipe,
+		PID: os.Getpid(), Protocol: protocol.Version, Version: brokerVersion(), Pipe: s.Paths.Pipe,
 		Prefix: s.Rules.Prefix, Max: s.Rules.Max, Ports: s.Ports(), Started: time.Now().Format(protocol.TimeLayout), Log: s.Log,
+		Automatic: given.Origin.Automatic,
 	}
 	log.Printf("offstage %s is serving %s", version.String(), info.Pipe)
 	for _, warning := range s.Warnings() {
 		log.Printf("warning: %s", warning)
-		complain("warning: " + warning)
+		printStderr("warning: " + warning)
 	}
 	ctx, quit := context.WithCancelCause(ctx)
 	defer quit(nil)
-	db, err := openStore(ctx, s, log, quit)
-	if err != nil {
-		return err
+	defer base.close()
+	if err := base.open(ctx, s, given, log, quit); s.Standby && errors.Is(err, context.Canceled) {
+		log.Printf("the standby has ended")
+		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
-	defer db.Close()
-	site, err := openSite(s)
-	if err != nil {
-		return err
-	}
-	defer site.listener.Close()
+	listener, db, site := base.claim, base.db, base.site
 	meter := metrics.New()
-	s.Rules.Allocator = identity(s)
+	rules := leaseConfig(s)
 	b, err := broker.Open(broker.Options{
-		Rules: s.Rules, Paths: s.Paths, Store: db, Shared: s.Postgres != "", Log: log,
-		XvfbPath: s.XvfbPath, Allocator: allocator(s), Gateway: site.gateway, Meter: meter, Info: info,
+		Rules: rules, Paths: s.Paths, Store: db, Shared: s.Postgres != "", Log: log,
+		Desktops: desktops(s), Allocator: allocator(s), Driver: driver, Gateway: site.gateway, Meter: meter, Info: info,
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer site.serve(b, s.Rules, meter)()
+	site.serve(site.routes(b, rules, meter), asLocal(ctx, listener))
 
-	// Connections outlast the broker, so that their closing ends no lease, refuses no waiter and scrubs no desktop.
+	// Connections are closed only after the broker is, so that closing them does not end leases, refuse
+	// queued requests or scrub desktops.
 	serving, closed := context.WithCancel(context.WithoutCancel(ctx))
 	context.AfterFunc(ctx, func() {
 		defer closed()
 		_ = listener.Close()
 		b.Close()
 	})
-	// Each closes the listener first, so that whoever comes next starts a new broker rather than meet this one.
-	server := &pipe.Server{Broker: b, Log: log, HTTP: site.describe()}
+	care := newCaretaker(s, given, listener, b, db, log)
+	// Restart and Stop both close the listener first, so that the next client starts a new broker instead of
+	// connecting to this one.
+	server := &pipe.Server{Broker: b, Log: log, HTTP: site.describe(), SharingHTTP: care.shareHTTP}
+	server.Arrived = func(pid int) { learnPrograms(s, log, pid) }
 	server.Restart = func() error {
-		if err := checkSuccessor(b, s.Paths, given); err != nil {
+		if err := checkSuccessor(b, listener.Paths(), given); err != nil {
 			return err
 		}
 		_ = listener.Close()
@@ -139,26 +169,60 @@ func run(ctx context.Context, s config.Settings, given config.Given, listener ne
 		<-serving.Done()
 		return nil
 	}
-	server.Stop = sync.OnceValue(func() error {
+	server.Stop = stopOnce(func(force bool) ([]string, error) {
 		_ = listener.Close()
-		stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopPatience)
+		stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 		defer cancel()
-		err := b.Stop(stopping)
+		remaining, err := b.Stop(stopping, force)
+		for _, sentence := range remaining {
+			log.Printf("%s", sentence)
+		}
 		if err == nil {
-			config.Forget(s.Paths)
-		} else { // the next broker needs our settings to see to the rest
+			care.forget()
+		} else { // keep our settings, which the next broker needs to finish the cleanup
 			err = protocol.Errorf(protocol.Unavailable, "the broker has ended, but %s", wire.Refusal(err).Message)
 			log.Printf("%v", err)
 		}
 		quit(nil)
 		<-serving.Done()
-		return err
+		return remaining, err
 	})
-	server.Serve(serving, listener)
+	var caretaking sync.WaitGroup
+	caretaking.Go(func() {
+		if reason := care.run(ctx); reason != nil {
+			care.retire(ctx, reason)
+			quit(reason)
+		}
+	})
+	server.Serve(serving, base.pipe)
 	<-serving.Done()
-	if cause := context.Cause(ctx); errors.Is(cause, store.ErrSuperseded) {
-		return cause
+	caretaking.Wait()
+	cause := context.Cause(ctx)
+	if errors.Is(cause, store.ErrSuperseded) || errors.Is(cause, claim.ErrLost) {
+		return nil, cause
 	}
 	log.Printf("the broker has ended")
-	return nil
+	if errors.Is(cause, errAbandoned) {
+		return care.removeRevived, nil
+	}
+	return nil, nil
+}
+
+// desktops returns a function that opens this system's desktops.
+func desktops(s config.Settings) broker.DesktopOpener {
+	return func(opts desktop.Options) (broker.Desktops, []desktop.Found, error) {
+		opts.XvfbPath = s.XvfbPath
+		return desktop.Open(opts)
+	}
+}
+
+// stopOnce runs stop for its first caller only, and gives every caller that result.
+func stopOnce(stop func(force bool) ([]string, error)) func(bool) ([]string, error) {
+	var once sync.Once
+	var remaining []string
+	var err error
+	return func(force bool) ([]string, error) {
+		once.Do(func() { remaining, err = stop(force) })
+		return remaining, err
+	}
 }

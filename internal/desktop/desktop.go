@@ -1,10 +1,17 @@
-// Package desktop makes private desktops, and says when one is empty.
+// Package desktop creates private desktops, and reports when they are empty.
 //
-// A Pool knows desktops by name and decides nothing: who gets which, and when,
-// is the lease machine's business. Each OS supplies the same Pool methods.
+// A Pool identifies desktops by name and makes no decisions. The lease state machine decides which lease gets
+// which desktop, and when.
+//
+// Pool is the same on every OS. It passes each call to a kind, such as X11, Wayland or Win32, which it chooses at run time.
+// Each OS lists its kinds in openKinds.
 package desktop
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/offstage-dev/offstage/internal/shim"
+)
 
 var (
 	// ErrDirty means that windows remain on a desktop.
@@ -13,24 +20,33 @@ var (
 	ErrUnsupported = errors.ErrUnsupported
 )
 
-// Spec is what a desktop is asked to be.
+// Addresses are the variables that lead a program to a desktop of any kind, and to its bus.
+var Addresses = []string{"DISPLAY", "XAUTHORITY", "WAYLAND_DISPLAY", "SWAYSOCK", "DBUS_SESSION_BUS_ADDRESS"}
+
+// Spec describes the desktop that is requested.
 type Spec struct {
 	Screen string // WxHxDepth
 	WM     bool
+	DPI    int     // 0 for the X server's default
+	Kind   string  // protocol.Wayland, or "" for the system's usual kind
+	Scale  float64 // of a Wayland desktop
 }
 
 // Options are a Pool's settings.
 type Options struct {
-	// Dir is the pool's own folder, where the next broker's pool finds its desktops.
-	Dir string
-	// Names are those that the pool may be asked for, where desktops are found by name.
+	// Registry is where the next broker's pool finds this pool's desktops.
+	Registry shim.Registry
+	// Names lists the desktop names that the pool may be asked for. On Windows, Open looks for existing desktops
+	// under these names.
 	Names []string
-	// Slots says that those are the slots' desktops, in order.
+	// Slots is true if Names lists the desktops of the slots, in slot order.
 	Slots bool
 	// XvfbPath is the X server, or "" for Xvfb on PATH.
 	XvfbPath string
-	// Lost is told when a desktop dies.
+	// Lost is called when a desktop dies.
 	Lost func(name string, cause error)
+	// Logf logs a message, for example when the pool ends a desktop that is frozen or broken.
+	Logf func(format string, args ...any)
 }
 
 // Found is a desktop that outlived an earlier broker.

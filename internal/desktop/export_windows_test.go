@@ -2,10 +2,10 @@ package desktop
 
 import "testing"
 
-// Handle is for a fake station to return.
+// Handle exports handle so that a fake station can return one.
 type Handle = handle
 
-// UseStation gives the pools that a test opens a Win32 of its own.
+// UseStation makes the pools that a test opens use fake instead of the Win32 API.
 func UseStation(t *testing.T, fake station) {
 	was := system
 	system = fake

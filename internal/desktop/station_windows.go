@@ -8,10 +8,10 @@ import (
 
 	"golang.org/x/sys/windows"
 
-	"github.com/offstage-dev/offstage/internal/win32"
+	"github.com/offstage-dev/offstage/internal/system/win32"
 )
 
-// station is all that a Pool asks of Windows.
+// station is the part of the Windows API that win32Kind uses.
 type station interface {
 	// Claim keeps other brokers from lending a desktop of that name.
 	Claim(name string) (release func(), err error)
@@ -19,9 +19,9 @@ type station interface {
 	Open(name string) (handle, error)
 }
 
-// handle keeps a desktop in being.
+// handle is an open handle on a desktop, which keeps the desktop from being destroyed.
 type handle interface {
-	// Owners has the pid of each top-level window's process.
+	// Owners returns the pid of the process that owns each top-level window.
 	Owners() []int
 	Close()
 }
@@ -29,7 +29,7 @@ type handle interface {
 // system is the station that new pools use.
 var system station = windowStation{}
 
-// windowStation is the broker's own, WinSta0 for a user who has logged on.
+// windowStation is the broker's own window station, which is WinSta0 for a user who has logged on.
 type windowStation struct{}
 
 func (windowStation) Claim(name string) (func(), error) {

@@ -2,12 +2,13 @@
 
 package desktop
 
-import "github.com/offstage-dev/offstage/internal/win32"
+import "github.com/offstage-dev/offstage/internal/system/win32"
 
 func init() { system = wineStation{} }
 
-// wineStation allows for Wine parting a desktop from its name a second after the
-// last program has left, held or not. The next program gets a new one of that name.
+// wineStation works around a difference in Wine. A second after the last program leaves a desktop, Wine detaches
+// the desktop from its name, even if a handle on it is open. The next program then gets a new desktop of that
+// name, so windows have to be looked up by name.
 type wineStation struct{ windowStation }
 
 func (w wineStation) Create(name string) (handle, error) {

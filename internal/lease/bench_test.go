@@ -9,12 +9,13 @@ import (
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// crowd keeps a machine under a steady load. Its effects succeed at once, in the order asked.
+// crowd keeps a machine under a steady load. Every effect succeeds immediately, in the order of its emission.
 type crowd struct {
 	b       *testing.B
 	machine *lease.Machine
 	now     time.Time
 	request func(n int) protocol.LeaseRequest
+	caller  func(n int) lease.Caller
 	asked   int
 	grants  int
 	holders []lease.ConnID // oldest first
@@ -25,6 +26,7 @@ func newCrowd(b *testing.B, cfg lease.Config, holders, waiters int, request func
 	const never = 1000 * time.Hour
 	cfg.Scrubs, cfg.IdleTTL, cfg.SweepInterval, cfg.WaitTimeout, cfg.StartTimeout = true, never, never, never, never
 	c := &crowd{b: b, machine: lease.New(cfg), now: epoch, request: request}
+	c.caller = func(int) lease.Caller { return lease.Caller{} }
 	for range holders + waiters {
 		c.ask()
 		c.settle()
@@ -36,7 +38,7 @@ func newCrowd(b *testing.B, cfg lease.Config, holders, waiters int, request func
 }
 
 func (c *crowd) want(holders, waiters int) {
-	if got := len(c.machine.View().Waiters); len(c.holders) != holders || got != waiters {
+	if got := len(c.machine.View(lease.Caller{}).Waiters); len(c.holders) != holders || got != waiters {
 		c.b.Fatalf("%d hold and %d wait, want %d and %d", len(c.holders), got, holders, waiters)
 	}
 }
@@ -45,7 +47,7 @@ func (c *crowd) ask() lease.ConnID {
 	r := lease.Request{LeaseRequest: c.request(c.asked)}
 	c.asked++
 	r.Wait, r.Conn = true, lease.ConnID(c.asked)
-	c.step(lease.Acquire{Ticket: lease.Ticket(r.Conn), Request: r})
+	c.step(lease.As{Caller: c.caller(c.asked), Event: lease.Acquire{Ticket: lease.Ticket(r.Conn), Request: r}})
 	return r.Conn
 }
 
@@ -65,9 +67,11 @@ func (c *crowd) step(event lease.Event) {
 		case lease.StartSurface:
 			result = lease.SurfaceStarted{Surface: e.Surface.ID}
 		case lease.CheckSurface:
-			result = lease.SurfaceTended{Surface: e.Surface.ID}
+			result = lease.SurfaceMaintained{Surface: e.Surface.ID}
 		case lease.TidySurface:
-			result = lease.SurfaceTended{Surface: e.Surface.ID}
+			result = lease.SurfaceMaintained{Surface: e.Surface.ID}
+		case lease.SaveState:
+			result = lease.StateSaved{Lease: e.Lease, Surface: e.Surface.ID}
 		case lease.StopSurface:
 			result = lease.SurfaceStopped{Surface: e.Surface.ID}
 		}
@@ -85,7 +89,7 @@ func (c *crowd) settle() {
 	}
 }
 
-// turnOver has the n oldest holders leave at once, and n more join the queue.
+// turnOver disconnects the n oldest holders together, and adds n requests to the queue.
 func (c *crowd) turnOver(n int) {
 	leaving := c.holders[:n]
 	c.holders = c.holders[n:]
@@ -102,15 +106,15 @@ func throwaway(int) protocol.LeaseRequest {
 	return protocol.LeaseRequest{Browser: &protocol.BrowserRequest{}}
 }
 
-// profiles asks for each of so many in turn.
+// profiles returns a request generator that cycles through the given number of profiles.
 func profiles(many int) func(int) protocol.LeaseRequest {
 	return func(n int) protocol.LeaseRequest {
 		return protocol.LeaseRequest{Browser: &protocol.BrowserRequest{Profile: fmt.Sprint("p", n%many)}}
 	}
 }
 
-// BenchmarkEvent should not grow with the queue. In each round a holder leaves,
-// the next is served, and two more join the queue, of whom one gives up.
+// BenchmarkEvent measures the time per event, which should not grow with the queue. In each round a holder
+// leaves, the next waiter is served, and two more join the queue, one of which gives up.
 func BenchmarkEvent(b *testing.B) {
 	for _, load := range []struct {
 		name     string
@@ -129,7 +133,7 @@ func BenchmarkEvent(b *testing.B) {
 				for b.Loop() {
 					c.turnOver(1)
 					c.step(lease.Disconnect{Conn: c.ask()})
-					c.asked += 3 // so that the next to stay wants the next of four profiles
+					c.asked += 3 // so that the next waiter that stays wants the next of the four profiles
 				}
 				events := c.now.Sub(began) / time.Microsecond
 				b.ReportMetric(float64(b.Elapsed())/float64(events), "ns/event")
@@ -138,8 +142,74 @@ func BenchmarkEvent(b *testing.B) {
 	}
 }
 
-// BenchmarkGrant should at most double with ten times the surfaces and waiters,
-// whether holders leave one by one, or all at once so that every browser is stopping.
+// BenchmarkTurns measures the time per event with many users, which should grow with neither them nor their waiters. Half of
+// the users are at their caps throughout, and have half of the waiters.
+func BenchmarkTurns(b *testing.B) {
+	for _, users := range []int{10, 1000} {
+		for _, waiters := range []int{2000, lease.MaxWaiters - 1} {
+			b.Run(fmt.Sprintf("users=%d/waiters=%d", users, waiters), func(b *testing.B) {
+				half := users / 2
+				c := newCrowd(b, lease.Config{Max: 4, Browsers: half + 4, TrustMembers: true}, 0, 0, throwaway)
+				for i := range users {
+					c.step(lease.AddUser{User: lease.User{Name: fmt.Sprint("u", i), Browsers: 1 + 3*(i/half)}})
+				}
+				join := func(first, requests int) {
+					c.caller = func(n int) lease.Caller { return lease.Caller{Name: fmt.Sprint("u", first+n%half)} }
+					for range requests {
+						c.ask()
+						c.settle()
+					}
+				}
+				join(0, half+waiters/2)
+				c.holders = nil // these never leave
+				join(half, 4+waiters-waiters/2)
+				c.want(4, waiters)
+				began := c.now
+				for b.Loop() {
+					c.turnOver(1)
+				}
+				b.ReportMetric(float64(b.Elapsed())/float64(c.now.Sub(began)/time.Microsecond), "ns/event")
+				c.want(4, waiters)
+				c.holders, c.machine = nil, lease.New(lease.Config{Max: 4}) // newCrowd checks at the end that the crowd is as it began
+			})
+		}
+	}
+}
+
+// BenchmarkQuietBrowsers measures the time per event while many browsers could be parked, and no waiter needs one. It
+// should not grow with their number.
+func BenchmarkQuietBrowsers(b *testing.B) {
+	for _, quiet := range []int{200, 2000} {
+		b.Run(fmt.Sprintf("browsers=%d", quiet), func(b *testing.B) {
+			c := newCrowd(b, lease.Config{Max: 4, Browsers: quiet, ParkAfter: time.Minute, ErasesProfiles: true}, 4, 10_000, slot)
+			holders := c.holders
+			c.request = func(int) protocol.LeaseRequest {
+				return protocol.LeaseRequest{Browser: &protocol.BrowserRequest{OnDemand: true}}
+			}
+			for range quiet {
+				c.ask()
+				c.settle()
+			}
+			for _, l := range c.machine.View(lease.Caller{}).BrowserLeases {
+				c.step(lease.Connect{Ticket: lease.Ticket(-l.Lease), Lease: lease.ID(l.Lease)})
+				c.settle()
+			}
+			if running := len(c.machine.View(lease.Caller{}).Surfaces); running != quiet {
+				b.Fatalf("%d browsers are running, want %d", running, quiet)
+			}
+			c.holders, c.request, c.now = holders, slot, c.now.Add(time.Hour)
+			c.turnOver(1)
+			began := c.now
+			for b.Loop() {
+				c.turnOver(1)
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(c.now.Sub(began)/time.Microsecond), "ns/event")
+		})
+	}
+}
+
+// BenchmarkGrant measures the time per grant, which should at most double with ten times the browsers and
+// waiters. Holders leave either one by one, or all together so that every browser is stopping.
 func BenchmarkGrant(b *testing.B) {
 	for _, load := range []struct {
 		name    string

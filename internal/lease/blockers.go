@@ -1,25 +1,24 @@
 package lease
 
 import (
-	"fmt"
 	"iter"
 	"slices"
-	"strings"
 
-	"github.com/offstage-dev/offstage/internal/text"
+	"github.com/offstage-dev/offstage/internal/lease/wording"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// lack is one thing that a waiter is short of, and who has it.
-type lack struct {
+// shortage describes one resource that a waiter needs and cannot have, and the leases that hold it.
+type shortage struct {
 	what    string
 	holders iter.Seq[*lease]
 	held    int // how many holders there are
-	// passing says how more of it is tied up, in ways that will end by themselves.
-	passing []string
+	others  int // the further holders, which the caller may not see
+	// unavailable counts the units that no lease holds, but that cannot be lent at the moment.
+	unavailable wording.Unavailable
 }
 
-func (l lack) firstHolders(n int) (first []*lease) {
+func (l shortage) firstHolders(n int) (first []*lease) {
 	for holder := range l.holders {
 		if len(first) == n {
 			break
@@ -29,32 +28,37 @@ func (l lack) firstHolders(n int) (first []*lease) {
 	return first
 }
 
-func (m *Machine) lacks(a *asker) (lacks []lack) {
-	if a.slot && !a.sitting && m.unpromisedSlots() <= 0 {
-		lacks = append(lacks, m.slotLack())
+// shortages lists what req lacks, with the holders that the caller may see.
+func (m *Machine) shortages(by Caller, req *request) (shortages []shortage) {
+	if req.slot && !req.reserved && m.unreservedSlots() <= 0 {
+		shortages = append(shortages, m.slotShortage())
 	}
-	if a.Browser == nil {
-		return lacks
+	if req.Browser == nil || req.onDemand != nil {
+		return shortages
 	}
-	profileLack := func(holders []*lease, passing ...string) lack {
-		return lack{what: protocol.LacksProfile, holders: slices.Values(holders), held: len(holders), passing: passing}
+	profileShortage := func(unavailable wording.Unavailable, holders ...*lease) shortage {
+		return shortage{what: protocol.LacksProfile, holders: slices.Values(holders), held: len(holders), unavailable: unavailable}
 	}
-	switch p, warm := m.profiles[a.profile], m.surfaceOf(a.profile); {
+	switch p, warm := m.profileOf(req), m.surfaceOf(req.profile); {
+	case IsPrivate(req.profile): // users do not know of this profile, and only the lease's own last browser can occupy it
+		return append(shortages, m.browserShortage(by, req))
+	case p.holder != nil && !by.Sees(p.holder.User):
+		return append(shortages, shortage{what: protocol.LacksProfile, holders: slices.Values([]*lease(nil)), others: 1})
 	case p.holder != nil:
-		return append(lacks, profileLack([]*lease{p.holder}))
+		return append(shortages, profileShortage(wording.Unavailable{}, p.holder))
 	case warm != nil && warm.stopping():
-		return append(lacks, profileLack(nil, "its last browser is still stopping"))
-	case p.sitter != nil && p.sitter.Before(a):
-		return append(lacks, profileLack(nil, "promised to an earlier request"))
-	case len(lacks) == 0 || a.browser && warm == nil && m.room()+m.pool.passing <= 0:
-		return append(lacks, m.browserLack())
+		return append(shortages, profileShortage(wording.Unavailable{StartingOrStopping: 1}))
+	case p.reservedBy != nil && p.reservedBy.Before(req):
+		return append(shortages, profileShortage(wording.Unavailable{Promised: 1}))
+	case len(shortages) == 0, m.capped(req), req.browser && warm == nil && m.headroom()+m.pool.transient <= 0:
+		return append(shortages, m.browserShortage(by, req))
 	}
-	return lacks
+	return shortages
 }
 
-func (m *Machine) slotLack() lack {
+func (m *Machine) slotShortage() shortage {
 	slots := m.slots[:m.cfg.Max]
-	l := lack{what: protocol.LacksSlot, holders: func(yield func(*lease) bool) {
+	l := shortage{what: protocol.LacksSlot, holders: func(yield func(*lease) bool) {
 		for _, s := range slots {
 			if s.lease != nil && !yield(s.lease) {
 				return
@@ -65,64 +69,45 @@ func (m *Machine) slotLack() lack {
 		l.held++
 	}
 	free := m.freeSlots()
-	if n := len(slots) - l.held - free; n > 0 {
-		l.passing = append(l.passing, fmt.Sprintf("%d dirty (see offstage end --slot)", n))
-	}
-	if free > 0 {
-		l.passing = append(l.passing, fmt.Sprintf("%d promised to an earlier request", free))
-	}
+	l.unavailable = wording.Unavailable{Dirty: len(slots) - l.held - free, Promised: free}
 	return l
 }
 
-func (m *Machine) browserLack() lack {
-	l := lack{what: protocol.LacksBrowser, held: m.pool.leased.len(), holders: func(yield func(*lease) bool) {
-		for s := range m.pool.leased.all() {
+// capped reports whether req is held back by its user's cap.
+func (m *Machine) capped(req *request) bool {
+	return !req.reserved && m.contested(req)&gateCapacity != 0 && req.user.atCap()
+}
+
+func (m *Machine) browserShortage(by Caller, req *request) shortage {
+	u, leased := req.user, &m.pool.leased
+	l := shortage{what: protocol.LacksBrowser, unavailable: wording.Unavailable{StartingOrStopping: m.pool.transient, Controlled: m.pool.controlled}}
+	if m.capped(req) {
+		l.what, leased = protocol.LacksCap, &u.leased
+		l.unavailable = wording.Unavailable{Promised: u.reserved.len(), Retained: u.charged - u.leased.len()}
+	} else if !by.IsAdmin() {
+		l.others, leased = leased.len()-u.leased.len(), &u.leased
+	}
+	l.held, l.holders = leased.len(), func(yield func(*lease) bool) {
+		for s := range leased.all() {
 			if !yield(s.lease) {
 				return
 			}
 		}
-	}}
-	if m.pool.passing > 0 {
-		l.passing = []string{fmt.Sprintf("%d starting or stopping", m.pool.passing)}
 	}
 	return l
 }
 
-// explain says what a waits for and who has it, to follow "waiting for".
-func (m *Machine) explain(a *asker) string {
-	var parts []string
-	for _, l := range m.lacks(a) {
-		var what string
-		switch l.what {
-		case protocol.LacksSlot:
-			what = fmt.Sprintf("a slot (--max is %d)", m.cfg.Max)
-		case protocol.LacksBrowser:
-			what = fmt.Sprintf("a browser (--browsers is %d)", m.cfg.Browsers)
-		case protocol.LacksProfile:
-			what = fmt.Sprintf("profile %q", a.profile)
+// explain describes what req is waiting for and who holds it, in words that its own user may read.
+func (m *Machine) explain(req *request) wording.Wait {
+	wait := wording.Wait{Restarted: m.queue.places.missing > 0, Slots: m.cfg.Max, Browsers: m.cfg.Browsers, Cap: req.user.Browsers, Profile: public(req.profile)}
+	for _, l := range m.shortages(req.user.caller(), req) {
+		lack := wording.Lack{What: l.what, Held: l.held, Others: l.others, Unavailable: l.unavailable}
+		for _, holder := range l.firstHolders(wording.MaxNamed) {
+			lack.Holders = append(lack.Holders, holder.words())
 		}
-		const named = 3
-		var who []string
-		for _, holder := range l.firstHolders(named) {
-			who = append(who, holder.String())
-		}
-		if more := l.held - named; more > 0 {
-			who = append(who, fmt.Sprintf("%d more", more))
-		}
-		if len(who) > 0 {
-			what += ", held by " + strings.Join(who, ", ")
-		}
-		parts = append(parts, strings.Join(append([]string{what}, l.passing...), ", "))
+		wait.Lacks = append(wait.Lacks, lack)
 	}
-	return strings.Join(parts, "; and for ")
-}
-
-// describe follows a subject with its tag, if there is one.
-func describe(subject, tag string) string {
-	if tag == "" {
-		return subject
-	}
-	return fmt.Sprintf("%s (%s)", subject, text.Safe(text.Clip(tag, 80)))
+	return wait
 }
 
 // enclosing returns the leases whose command is among a process's ancestors.
@@ -132,28 +117,30 @@ func (m *Machine) enclosing(ancestors []int) (leases []*lease) {
 			leases = append(leases, m.processes[shim]...)
 		}
 	}
+	leases = slices.DeleteFunc(leases, func(l *lease) bool { return !m.caller.Sees(l.User) })
 	for _, l := range leases {
 		if l.nested == nil {
-			l.nested = map[*asker]bool{}
+			l.nested = map[*request]bool{}
 		}
 	}
 	return leases
 }
 
-// deadlock returns the lease that a runs inside, if a can never be served: all
-// of something that it lacks is with leases whose own commands wait for it.
-func (m *Machine) deadlock(a *asker) *lease {
-	if len(a.inside) == 0 {
+// deadlock returns the lease that req runs inside if req can never be served, and otherwise nil. That happens
+// when every holder of a resource that req needs has a command which is itself waiting for that resource.
+func (m *Machine) deadlock(req *request) *lease {
+	if len(req.inside) == 0 {
 		return nil
 	}
-	for _, l := range m.lacks(a) {
+	for _, l := range m.shortages(Caller{}, req) {
 		var own *lease
 		for holder := range l.holders {
-			if len(l.passing) > 0 || !m.awaits(holder, l.what) {
+			mayBeParked := holder.OnDemand != nil && l.what != protocol.LacksSlot
+			if l.unavailable != (wording.Unavailable{}) || mayBeParked || !m.awaits(holder, l.what) {
 				own = nil
 				break
 			}
-			if holder.nested[a] {
+			if holder.nested[req] {
 				own = holder
 			}
 		}
@@ -164,10 +151,10 @@ func (m *Machine) deadlock(a *asker) *lease {
 	return nil
 }
 
-// awaits says whether a request from inside l lacks that thing.
+// awaits reports whether a request made by l's command is waiting for the named resource.
 func (m *Machine) awaits(l *lease, what string) bool {
-	for a := range l.nested {
-		if slices.ContainsFunc(m.lacks(a), func(l lack) bool { return l.what == what }) {
+	for req := range l.nested {
+		if slices.ContainsFunc(m.shortages(Caller{}, req), func(l shortage) bool { return l.what == what }) {
 			return true
 		}
 	}

@@ -1,91 +1,49 @@
 package lease
 
-import (
-	"iter"
-	"time"
-)
-
-// findBrowser says whether a can have its browser now, and which warm one if
-// not a new one. It stops a's profile if that is warm in another mode.
-func (m *Machine) findBrowser(a *asker) (warm *surface, now bool) {
-	if s := m.surfaceOf(a.profile); s != nil {
+// findBrowser reports whether req can have its browser now. It also returns the running browser to use, or nil
+// if a new one is needed. If req's profile has a browser running with other options, findBrowser stops it.
+func (m *Machine) findBrowser(req *request) (warm *surface, now bool) {
+	if s := m.surfaceOf(req.profile); s != nil {
 		switch {
 		case s.leaving():
-		case a.fits(s):
+		case req.fits(s):
 			return s, true
 		default:
-			m.claim(s, ReasonModeChange)
+			m.beginStop(s, ReasonModeChange)
 		}
 		return nil, false
 	}
-	if !a.browser {
+	if !req.browser {
 		return nil, true
 	}
 	for s := range m.spareBrowsers() {
-		if m.cfg.Fixed || a.profile == "" && a.copyOf == "" && !a.retried && a.fits(s) {
+		if s.policy().shared || req.profile == "" && req.copyOf == "" && !req.retried && req.fits(s) {
 			return s, true
 		}
 	}
-	return nil, m.room() > 0
+	return nil, m.headroom() > 0
 }
 
-func (a *asker) fits(s *surface) bool { return a.browser && a.headless == s.Headless }
+// fits reports whether s can serve req without a restart. A throwaway must match exactly, because a new one can
+// always be started.
+func (req *request) fits(s *surface) bool {
+	if s.Profile == "" {
+		return req.browser && req.wanted.Spec == s.Spec
+	}
+	return req.browser && req.wanted.Accepts(s.Spec, s.Retained)
+}
 
-// makeWay reclaims a place, unless one that nobody is promised will come free by itself.
-func (m *Machine) makeWay() {
-	for m.unpromisedPlaces() <= 0 && m.pool.unused.len() > 0 {
+// reclaimCapacity stops unused browsers to make room for one more. It does nothing if unreserved capacity will
+// become free anyway.
+func (m *Machine) reclaimCapacity() {
+	for m.netCapacity() <= 0 && m.pool.unused.len() > 0 {
 		switch s := m.pool.unused.first().surface; {
 		case s.starting():
-			s.awaited = true
-			m.file(s)
+			m.moveBrowser(s, browserUnwanted)
 		case m.overdue(s):
-			m.claim(s, ReasonIdleTTL) // which was only waiting for the listing
+			m.beginStop(s, ReasonIdleTTL) // its idle stop was only waiting for the listing
 		default:
-			m.claim(s, ReasonPressure)
-		}
-	}
-}
-
-// sparePause keeps a spare's start from slowing the first moments of the lease that used up the last one.
-const sparePause = 500 * time.Millisecond
-
-// demand is what spare browsers follow.
-type demand struct {
-	lastAsked [2]time.Time // for a headed throwaway, and a headless one
-	pause     alarm
-}
-
-func (m *Machine) noteDemand(n needs) {
-	if n.profile == "" && n.copyOf == "" && !m.cfg.Fixed {
-		m.demand.lastAsked[count(n.headless)] = m.now
-		m.alarms.set(&m.demand.pause, m.now.Add(sparePause), func() {})
-	}
-}
-
-func (m *Machine) spareBrowsers() iter.Seq[*surface] {
-	return func(yield func(*surface) bool) {
-		for unused := range m.pool.unused.all() {
-			if !unused.spare || !yield(unused.surface) {
-				return
-			}
-		}
-	}
-}
-
-func (m *Machine) makeSpareBrowsers() {
-	if m.demand.pause.isSet() || m.pool.pending > 0 {
-		return
-	}
-	for mode, asked := range m.demand.lastAsked {
-		if asked.IsZero() || m.now.Sub(asked) >= m.cfg.IdleTTL {
-			continue
-		}
-		headless, missing := mode == 1, m.cfg.Spares
-		for s := range m.spareBrowsers() {
-			missing -= count(s.Headless == headless)
-		}
-		for ; missing > 0 && m.room() > 0; missing-- {
-			m.launch(SurfaceRecord{Headless: headless})
+			m.beginStop(s, ReasonPressure)
 		}
 	}
 }

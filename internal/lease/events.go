@@ -5,7 +5,7 @@ import "time"
 type (
 	// ID names a lease. It is never reused.
 	ID int64
-	// SurfaceID names a surface. It is never reused.
+	// SurfaceID identifies a browser. It is never reused.
 	SurfaceID string
 	// ConnID names a connection that can keep leases. 0 is none.
 	ConnID int64
@@ -16,14 +16,14 @@ type (
 // Event is something that a client asked for, or that happened.
 type Event interface{ apply(*Machine) }
 
-// What clients ask. Each with a Ticket gets exactly one Reply.
+// These events are clients' requests. Each one that has a Ticket gets exactly one Reply.
 type (
 	// Acquire asks for a lease.
 	Acquire struct {
 		Ticket Ticket
 		Request
 	}
-	// Cancel withdraws the Acquire with that Ticket, unless it has been answered.
+	// Cancel withdraws the Acquire or Connect with that Ticket, unless it has been answered.
 	Cancel struct{ Ticket Ticket }
 	// Disconnect withdraws a connection's requests and releases its leases.
 	Disconnect struct{ Conn ConnID }
@@ -32,7 +32,8 @@ type (
 		Ticket Ticket
 		Conn   ConnID
 		Lease  ID
-		Client int // the connection's pid, if it is known
+		Client int  // the connection's pid, if it is known
+		Log    bool // the lease needs a log from now on
 	}
 	// Hold makes a process a keeper. The caller watches it until Unwatch or Exited.
 	Hold struct {
@@ -40,10 +41,11 @@ type (
 		Conn   ConnID
 		Lease  ID
 		Holder Holder
-		Runner Process // the connection's own, if Holder is a shim
+		Runner Process // the connection's process, if Holder is a shim
+		Tree   Tree    // the shim's tree, if Mark is set; the machine fills in Shims and Runner
 		Gone   bool    // the process could not be opened
 	}
-	// Release drops a connection as a keeper, or with no Conn, the TTL.
+	// Release removes a connection from a lease's keepers. If Conn is 0, it removes the TTL instead.
 	Release struct {
 		Ticket Ticket
 		Conn   ConnID
@@ -65,33 +67,33 @@ type (
 		Ticket Ticket
 		Lease  ID
 	}
-	// ClearSlot asks that a dirty desktop be rid of its windows.
+	// ClearSlot asks for the windows on a dirty desktop to be removed.
 	ClearSlot struct {
 		Ticket Ticket
 		Slot   int
 	}
-	// EndSurface stops one surface, or with none named, the idle and unretained
-	// ones. It is answered once they have stopped.
+	// EndSurface stops one browser or, if Surface is empty, all idle browsers that are not retained. It is answered
+	// once they have stopped.
 	EndSurface struct {
 		Ticket  Ticket
 		Surface SurfaceID
-		// IfIdle spares the named one if it has been leased, or promised, since the asker saw it.
+		// IfIdle leaves the named browser running if it has been leased or reserved since the client saw it.
 		IfIdle bool
 	}
 	// Shutdown ends everything, and is answered once nothing is left.
 	Shutdown struct{ Ticket Ticket }
 )
 
-// What happens. Most report on an Effect, and any may come late.
+// These events report what has happened. Most are the result of an Effect, and any of them may arrive late.
 type (
-	// Restore is what an earlier broker left.
+	// Restore gives the machine the state that an earlier broker left.
 	Restore struct {
 		Stored
 		Desktops []FoundDesktop
-		// Alive is those of the stored holders that still run, and are now watched.
+		// Alive lists the stored holders that are still running. The caller is now watching them.
 		Alive []Process
 	}
-	// Tick lets time pass.
+	// Tick only advances the clock, so that due deadlines fire.
 	Tick struct{}
 	// Exited reports the end of a held process.
 	Exited struct{ Process Process }
@@ -112,8 +114,17 @@ type (
 		Name  string
 		Env   map[string]string
 		Dirty bool
-		Err   error
+		// Starting means that programs can connect to the desktop, but that it is not ready and may yet fail.
+		Starting bool
+		Err      error
 	}
+	// DesktopChecked answers CheckDesktop.
+	DesktopChecked struct {
+		Name string
+		Fit  bool
+	}
+	// DesktopStopped answers StopDesktop.
+	DesktopStopped struct{ Name string }
 	// DesktopEmptied answers AwaitEmpty.
 	DesktopEmptied struct{ Name string }
 	// DesktopCleared answers ClearDesktop.
@@ -130,14 +141,17 @@ type (
 	SurfaceStarted struct {
 		Surface SurfaceID
 		Handle  string
+		Warning string // passed on to each holder of the browser
 		Err     error
+		// Interrupted means that Err was caused by a frozen or killed process, so another start may succeed.
+		Interrupted bool
 	}
-	// SurfaceTended answers CheckSurface and TidySurface.
-	SurfaceTended struct {
+	// SurfaceMaintained answers CheckSurface and TidySurface.
+	SurfaceMaintained struct {
 		Surface SurfaceID
 		Err     error
 	}
-	// SurfaceStopped answers StopSurface. "Not found" is no error.
+	// SurfaceStopped answers StopSurface. A browser that was not found counts as stopped, with no error.
 	SurfaceStopped struct {
 		Surface SurfaceID
 		Err     error
@@ -146,8 +160,10 @@ type (
 	SurfaceDied struct {
 		Surface SurfaceID
 		Err     error
+		// Interrupted has the same meaning as in SurfaceStarted, because this event may arrive before that one.
+		Interrupted bool
 	}
-	// SurfacesListed answers ListSurfaces with those of ours that exist.
+	// SurfacesListed answers ListSurfaces with this broker's browsers that exist.
 	SurfacesListed struct {
 		Surfaces []SurfaceRecord
 		Err      error

@@ -1,22 +1,20 @@
 package lease
 
-import "github.com/offstage-dev/offstage/protocol"
+import "github.com/offstage-dev/offstage/internal/lease/wording"
 
-// A hosted lease is taken for a client that names it by a key, drives its
-// browser, never renews it and may vanish. So:
+// A hosted lease is for a client that identifies the lease by a key, uses its browser, never renews it, and may
+// disappear without notice. These rules apply:
 //
-//   - its TTL runs only while it has no CDP client;
-//   - its end stops its browser, unless that is retained or fixed;
-//   - it waits for room, but not for a profile that another lease has;
-//   - it is given back by its key, which can also be barred for good.
+//   - Its TTL runs only while it has no CDP client.
+//   - When it ends, its browser is stopped, unless the browser is retained or fixed.
+//   - Its request waits for capacity, but not for a profile that another lease holds.
+//   - It is released by its key. The key can also be barred, so that later requests with it are refused.
 
 // MaxBars is how many barred keys are remembered. The oldest is forgotten first.
 const MaxBars = 10_000
 
-var errDismissed = protocol.Errorf(protocol.Cancelled, "it has been released already")
-
 type (
-	// Visit reports that one CDP client of a hosted lease has come, or has left.
+	// Visit reports that a CDP client of a hosted lease has connected or disconnected.
 	Visit struct {
 		Lease ID
 		Left  bool
@@ -25,9 +23,9 @@ type (
 	Dismiss struct {
 		Ticket Ticket
 		Key    string
-		// Lease, if given, spares any later lease with that key.
+		// Lease, if set, limits the dismissal to that lease, so that a later lease with the same key is not affected.
 		Lease ID
-		// Bar refuses the key from now on, since the request may have been overtaken.
+		// Bar refuses the key from now on, because the dismissal may have arrived before its request.
 		Bar bool
 	}
 )
@@ -37,29 +35,29 @@ func (e Visit) apply(m *Machine) {
 	if l == nil || !l.Hosted || !l.expiry.isSet() {
 		return
 	}
-	l.visitors += 1 - 2*count(e.Left)
-	if l.Visited != (l.visitors > 0) {
+	l.cdpClients += 1 - 2*count(e.Left)
+	if l.Visited != (l.cdpClients > 0) {
 		l.Visited = !l.Visited
 		m.restartTTL(l)
 	}
 }
 
 func (e Dismiss) apply(m *Machine) {
-	if e.Bar {
+	if e.Key = Qualify(m.caller.Name, e.Key); e.Bar {
 		m.bar(e.Key)
 	}
-	switch a := m.keys[e.Key]; {
-	case a == nil, e.Lease != 0 && (a.lease == nil || a.lease.ID != e.Lease):
-	case a.lease != nil && a.lease.live:
-		m.revoke(a.lease, ReasonReleased, "it was released")
+	switch req := m.keys[e.Key]; {
+	case req == nil, e.Lease != 0 && (req.lease == nil || req.lease.ID != e.Lease):
+	case req.lease != nil && req.lease.live():
+		m.revoke(req.lease, ReasonReleased, wording.Released)
 	default:
-		m.refuse(a, errDismissed)
+		m.refuse(req, wording.Dismissed)
 	}
-	waiting := &ender{ticket: e.Ticket, durable: true}
+	waiting := &stopWaiter{ticket: e.Ticket, durable: true}
 	for s := range m.pool.all.all() {
 		if s.StopsWith == e.Key && s.stopping() {
 			waiting.left++
-			s.enders = append(s.enders, waiting)
+			s.endWaiters = append(s.endWaiters, waiting)
 		}
 	}
 	if waiting.left == 0 {
@@ -67,20 +65,15 @@ func (e Dismiss) apply(m *Machine) {
 	}
 }
 
-// Fresh says whether a request with a key would be a new one: not barred, and no repeat.
-func (m *Machine) Fresh(key string) bool { return !m.bars.keys[key] && m.keys[key] == nil }
-
-// stopsWith is what a surface's StopsWith becomes when a takes it.
-func (m *Machine) stopsWith(a *asker, s *surface) string {
-	if !a.Hosted || s.Retained || m.cfg.Fixed {
-		return ""
-	}
-	return a.Key
+// Fresh reports whether a request with this key would be a new request, that is, neither barred nor a repeat.
+func (m *Machine) Fresh(by Caller, key string) bool {
+	key = Qualify(by.Name, key)
+	return !m.bars.keys[key] && m.keys[key] == nil
 }
 
-// patient says whether a may wait for what it lacks.
-func (m *Machine) patient(a *asker) bool {
-	return a.waits() && (!a.Hosted || m.profiles[a.profile].holder == nil)
+// mayWait reports whether req may wait for the resources that it lacks.
+func (m *Machine) mayWait(req *request) bool {
+	return req.waits() && (!req.Hosted || m.profileOf(req).holder == nil)
 }
 
 // bars are the keys that are refused, oldest first.
@@ -117,7 +110,7 @@ func (m *Machine) bar(key string) {
 type (
 	// Bar is a barred key, and the Write that stores it.
 	Bar struct {
-		Number int64 // its turn
+		Number int64 // increases with each bar
 		Name   string
 	}
 	// DropBar forgets a barred key.

@@ -2,101 +2,79 @@ package lease
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/offstage-dev/offstage/internal/browser/spec"
+	"github.com/offstage-dev/offstage/internal/lease/wording"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
 // lease is a lease from its admission to its end.
 type lease struct {
 	Record
+	state   leaseState
 	surface *surface
 
-	// While it starts.
-	asker           *asker
-	nextPort        int
-	probing         bool
-	opening, opened bool
-	turn            uint64 // among those that have begun to open
+	// These fields are used while the lease is starting.
+	request  *request
+	nextPort int
+	search   *portSearch // only for stable ports
+	openSeq  uint64      // the order in which its Open was emitted
 
-	// Once it is granted.
-	live      bool
-	conns     []ConnID
-	runnerOf  map[ConnID]Process
-	expiry    alarm
-	visitors  int // CDP clients, if it is hosted
-	stored    bool
-	suspended bool // its CDP clients are kept out during an outage
-	enders    []Ticket
-	nested    map[*asker]bool // queued requests from its own command
+	// These fields are used once the lease is granted.
+	conns      []ConnID
+	runnerOf   map[ConnID]Process
+	searching  []string // the marks of the trees whose strays are being ended
+	expiry     alarm
+	cdpClients int  // counted only for a hosted lease
+	stored     bool // the store has a record of it
+	endWaiters []Ticket
+	nested     map[*request]bool // queued requests from its own command
+
+	// These fields are used by open and on-demand leases.
+	opener      ConnID // the connection that asked for it
+	browserUses int
+	otherUses   int
+	asks        int // the requests for help, each of which is also one of browserUses
+	logins      spec.Logins
+	inside      []*lease // the leases whose command asked for it
+	unparking   *request // its request for a browser
+	parking
 }
 
-func (l *lease) String() string { return describe(fmt.Sprintf("lease %d", l.ID), l.Tag) }
-
-func (l *lease) parts() string {
-	var parts []string
-	if l.Slot != 0 {
-		parts = append(parts, fmt.Sprintf("slot %d", l.Slot))
-	}
-	if l.Desktop != "" {
-		parts = append(parts, "desktop "+l.Desktop)
-	}
-	if len(l.Ports) > 0 {
-		parts = append(parts, fmt.Sprintf("ports %v", l.Ports))
-	}
-	if l.Surface != "" {
-		parts = append(parts, "browser "+string(l.Surface))
-	}
-	if l.Profile != "" {
-		parts = append(parts, fmt.Sprintf("profile %q", l.Profile))
-	}
-	return strings.Join(parts, ", ")
-}
-
-func (m *Machine) tell(l *lease, kind, reason, format string, args ...any) {
-	event := protocol.Event{
-		Event: kind, Lease: int64(l.ID), Slot: l.Slot, Surface: string(l.Surface), Profile: l.Profile, Tag: l.Tag, Reason: reason,
-	}
-	m.announce(event, slices.Clone(l.conns), "%s %s", l, fmt.Sprintf(format, args...))
-}
-
-// find returns a granted lease that is not being taken back, or answers the ticket.
+// find returns the lease if it is granted and not revoked, and the caller may see it. Otherwise it answers the ticket
+// with an error, and returns nil.
 func (m *Machine) find(id ID, ticket Ticket) *lease {
-	l, err := m.live(id)
+	l, err := m.live(m.caller, id)
 	if err != nil {
 		m.answer(err, ticket)
 	}
 	return l
 }
 
-func (m *Machine) live(id ID) (*lease, *protocol.Error) {
-	l, reason := m.leases[id], m.history.reasons[id]
-	if l != nil && l.live {
-		if l.Revoked == "" {
+func (m *Machine) live(by Caller, id ID) (*lease, *protocol.Error) {
+	l, reason := m.leaseFor(by, id), m.history.reasonFor(by, id)
+	if l != nil && l.live() {
+		if l.state != leaseRevoked {
 			return l, nil
 		}
 		reason = l.Revoked
 	}
-	if m.outage != nil && reason != ReasonOutage { // it may be a successor's, or its end may never be stored
+	if m.outage != nil && reason != ReasonOutage { // another broker may own the lease, or its end may never be stored
 		return nil, m.outage
 	}
-	if reason != "" {
-		return nil, protocol.Errorf(protocol.NoLease, "lease %d has ended: %s", id, reason)
-	}
-	return nil, protocol.Errorf(protocol.NoLease, "there is no lease %d", id)
+	return nil, wording.NoLease(int64(id), reason)
 }
 
-// findOwn is find for a lease that conn keeps, or with no conn, that a TTL keeps.
+// findOwn is like find, but also requires that conn keeps the lease or, if conn is 0, that a TTL keeps it.
 func (m *Machine) findOwn(id ID, conn ConnID, ticket Ticket) *lease {
 	switch l := m.find(id, ticket); {
 	case l == nil:
 	case conn == 0 && !l.expiry.isSet():
-		m.answer(protocol.Errorf(protocol.NotYours, "lease %d is not kept by a TTL", id), ticket)
+		m.answer(wording.NoTTL(int64(id)), ticket)
 	case conn != 0 && !slices.Contains(l.conns, conn):
-		m.answer(protocol.Errorf(protocol.NotYours, "lease %d is not this connection's", id), ticket)
+		m.answer(wording.NotYours(int64(id)), ticket)
 	default:
 		return l
 	}
@@ -113,6 +91,11 @@ func (e Attach) apply(m *Machine) {
 	if l := m.find(e.Lease, e.Ticket); l != nil {
 		m.addConn(l, e.Conn)
 		m.rejoin(l, e.Conn, e.Client)
+		m.touch(l)
+		if e.Log && !l.Log {
+			l.Log = true
+			m.keepersChanged(l)
+		}
 		m.emit(Reply{Ticket: e.Ticket, Lease: new(l.Record)})
 	}
 }
@@ -120,7 +103,7 @@ func (e Attach) apply(m *Machine) {
 func (m *Machine) addConn(l *lease, conn ConnID) {
 	if !slices.Contains(l.conns, conn) {
 		l.conns = append(l.conns, conn)
-		m.claimsOf(conn).leases[l.ID] = l
+		m.connStateOf(conn).leases[l.ID] = l
 	}
 }
 
@@ -129,6 +112,7 @@ func (m *Machine) dropConn(l *lease, conn ConnID, reason string) {
 	delete(m.conns[conn].leases, l.ID)
 	wasRunner := l.dropRunner(l.runnerOf[conn])
 	delete(l.runnerOf, conn)
+	m.touch(l)
 	if !m.endIfUnkept(l, reason) && wasRunner {
 		m.keepersChanged(l)
 	}
@@ -140,6 +124,7 @@ func (e Release) apply(m *Machine) {
 		return
 	}
 	if e.Conn != 0 {
+		l.dropFinishedTrees(l.runnerOf[e.Conn])
 		m.dropConn(l, e.Conn, ReasonReleased)
 	} else {
 		m.dropTTL(l, ReasonReleased)
@@ -158,8 +143,16 @@ func (e Renew) apply(m *Machine) {
 }
 
 func (m *Machine) restartTTL(l *lease) {
-	m.expireAt(l, m.now.Add(l.TTL))
+	m.startTTL(l)
 	m.keepersChanged(l)
+}
+
+func (m *Machine) startTTL(l *lease) {
+	if l.Expires = (time.Time{}); l.Open {
+		m.restartIdleTimeout(l)
+	} else {
+		m.expireAt(l, m.now.Add(l.TTL))
+	}
 }
 
 func (m *Machine) expireAt(l *lease, at time.Time) {
@@ -185,19 +178,23 @@ func (e Hold) apply(m *Machine) {
 	switch l := m.findOwn(e.Lease, e.Conn, e.Ticket); {
 	case l == nil:
 	case m.cfg.BrowsersOnly:
-		m.answer(protocol.Errorf(protocol.Unsupported, "with the kubernetes allocator no process can hold a lease; take it over HTTP, as offstage run --url does"), e.Ticket)
+		m.answer(wording.NoHolds, e.Ticket)
 	case e.Gone:
-		m.answer(protocol.Errorf(protocol.NoProcess, "process %d has ended, or cannot be opened", e.Holder.PID), e.Ticket)
+		m.answer(wording.NoProcess(e.Holder.PID), e.Ticket)
 	case len(l.Holds) >= MaxHolds:
-		m.answer(protocol.Errorf(protocol.BadRequest, "a lease has at most %d holds", MaxHolds), e.Ticket)
+		m.answer(wording.TooManyHolds(MaxHolds), e.Ticket)
 	default:
 		l.Holds = append(slices.Clip(l.Holds), e.Holder)
 		if e.Runner.PID != 0 {
 			l.addRunner(e.Conn, e.Runner)
 		}
+		if e.Tree.Mark != "" {
+			l.addTree(e.Tree, e.Holder.Process, e.Runner)
+		}
 		m.indexHold(l, e.Holder)
+		m.keepWatching(e.Holder.Process)
 		m.keepersChanged(l)
-		m.tell(l, protocol.EventHeld, "", "is held by process %d", e.Holder.PID)
+		m.announceLease(l, protocol.EventHeld, "", l.words().Held(e.Holder.PID))
 		m.emit(Reply{Ticket: e.Ticket, Durable: true})
 	}
 	if !e.Gone && m.processes[e.Holder.Process] == nil {
@@ -212,6 +209,15 @@ func (m *Machine) indexHold(l *lease, h Holder) {
 	if !slices.Contains(m.processes[h.Process], l) {
 		m.processes[h.Process] = append(m.processes[h.Process], l)
 	}
+}
+
+// keepWatching withdraws this step's Unwatch of p. There is one if p's last lease ended at a deadline that was overdue
+// when the step began.
+func (m *Machine) keepWatching(p Process) {
+	m.out.Effects = slices.DeleteFunc(m.out.Effects, func(e Effect) bool {
+		unwatch, ok := e.(Unwatch)
+		return ok && unwatch.Process == p
+	})
 }
 
 func (m *Machine) forgetProcess(p Process) {
@@ -233,7 +239,8 @@ func (e Exited) apply(m *Machine) {
 	}
 }
 
-// keepersChanged records the keepers that outlive a broker, wherever they are needed without one.
+// keepersChanged passes a lease's holders and TTL to the parts that need them if the broker disappears: the
+// lease's desktop, its browser and the store.
 func (m *Machine) keepersChanged(l *lease) {
 	if l.Desktop != "" || l.surface != nil {
 		keep := Keep{Desktop: l.Desktop, Until: l.Expires}

@@ -3,17 +3,19 @@ package lease
 import (
 	"time"
 
+	"github.com/offstage-dev/offstage/internal/lease/wording"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// outageGrace is how long CDP clients ride out an outage. It ends before a silent broker loses the store's lock.
+// outageGrace is how long CDP clients stay connected during an outage. It ends before a broker that cannot reach
+// the store loses the store's lock.
 const outageGrace = 3 * time.Second
 
-// Outage says that a store which another broker could take over is out of
-// reach, or with no Err, that it is ours again.
+// Outage reports that a shared store, which another broker could take over, is unreachable. If Err is nil, it
+// reports that this broker has the store again.
 //
-// Meanwhile a successor may be at work. So nothing is granted or renewed,
-// waiters keep their places, and no way leads to a browser that it could lend again.
+// During an outage another broker may have taken over. So no client is told of a grant or a renewal, waiters keep their
+// places, and clients lose access to any browser that the other broker could lend again.
 type Outage struct{ Err error }
 
 func (e Outage) apply(m *Machine) {
@@ -23,31 +25,32 @@ func (e Outage) apply(m *Machine) {
 	}
 	m.outage = protocol.Errorf(protocol.Unavailable, "%v", e.Err)
 	for _, l := range inOrder(m.leases) {
-		if !l.stored && m.lendsAgain(l) { // a successor would take this lease for void
-			m.revoke(l, ReasonOutage, "the broker has lost its database, and only a connection keeps this lease")
+		if !l.stored && l.hasReusableBrowser() { // the lease is not stored, so a new broker would treat it as ended
+			m.revoke(l, ReasonOutage, wording.StoreLost)
 		}
 	}
 	m.alarms.set(&m.grace, m.now.Add(outageGrace), func() {
 		for _, l := range inOrder(m.leases) {
-			if m.lendsAgain(l) { // a successor could end this lease, and we would not hear of it
-				l.suspended = true
+			if l.state == leaseGranted && l.hasReusableBrowser() { // a new broker could end this lease without our knowing
+				m.moveLease(l, leaseSuspended)
 				m.emit(Suspend{Lease: l.ID})
 			}
 		}
 	})
 }
 
-// lendsAgain says whether l has a browser that will serve others. A throwaway would only be stopped.
-func (m *Machine) lendsAgain(l *lease) bool {
-	return l.live && l.surface != nil && (l.Profile != "" || m.cfg.Fixed)
+// hasReusableBrowser reports whether l has a browser that can serve later leases. A throwaway cannot, because it
+// is stopped when its lease ends. The same is true of a browser with a private profile.
+func (l *lease) hasReusableBrowser() bool {
+	return l.live() && l.surface != nil && !l.surface.Throwaway() && !IsPrivate(l.Profile)
 }
 
 func (m *Machine) endOutage() {
 	m.outage = nil
 	m.alarms.clear(&m.grace)
 	for _, l := range inOrder(m.leases) {
-		if l.suspended {
-			l.suspended = false
+		if l.state == leaseSuspended {
+			m.moveLease(l, leaseGranted)
 			m.emit(Open{Lease: l.Record})
 		}
 	}

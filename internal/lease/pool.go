@@ -4,39 +4,43 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/offstage-dev/offstage/protocol"
 )
 
-// pool is every surface, indexed so that no step need look at them all.
-// Whoever changes a surface calls file.
+// pool holds every browser, with indexes so that no step has to scan them all. The functions that change a browser's
+// state or its lease call reindex, and CheckIndexes verifies the result.
 type pool struct {
 	byID   map[SurfaceID]*surface
 	all    sorted[*surface]
 	leased sorted[*surface]
 	unused sorted[reclaimable]
 	added  uint64
-	// foreign are another allocator's, and in none of the above.
+	// foreign holds the browsers of another allocator. They are in none of the indexes above.
 	foreign []SurfaceRecord
 
-	coming  int // places that will come free by themselves
-	passing int // surfaces that no lease has and that retention does not keep
-	pending int // surfaces whose lease has yet to be granted
+	freeing    int // browsers whose capacity will become free without further action
+	transient  int // browsers that are neither leased nor kept running by retention or by a person
+	controlled int // idle browsers that are kept running by a person
+	pending    int // browsers whose lease is still starting
 }
 
-// filing is how a surface stands in the pool's indexes.
-type filing struct {
-	unused                           reclaimable // zero if it is not there
-	leased, coming, passing, pending bool
+// indexState records which of the pool's indexes and counts include a browser.
+type indexState struct {
+	unused                                          reclaimable // zero if the browser is not in pool.unused
+	leased, freeing, transient, controlled, pending bool
+	charged                                         *user // the user against whose cap it counts, or nil
 }
 
-// reclaimable is a surface that nobody uses, and its rank.
+// reclaimable is an unused browser, with the values that decide how soon it is reclaimed.
 type reclaimable struct {
 	surface         *surface
 	spare, starting bool
 	idleSince       time.Time
 }
 
-// Before puts spares before profiles, then what is ready before what is
-// starting, then the least recently used first.
+// Before orders browsers for reclaiming. Spares come before profiles' browsers, then ready browsers before
+// starting ones, and then the least recently used comes first.
 func (a reclaimable) Before(b reclaimable) bool {
 	return cmp.Or(
 		count(b.spare)-count(a.spare),
@@ -55,20 +59,25 @@ func count(b bool) int {
 	return 0
 }
 
-// room is how many places under the cap are free. Orphans, or a cap that was lowered, make it negative.
-func (m *Machine) room() int { return m.cfg.Browsers - len(m.pool.byID) }
+// headroom returns how many more browsers may be started. It is negative if orphans or a lowered limit have
+// put the pool over the limit.
+func (m *Machine) headroom() int { return m.cfg.Browsers - len(m.pool.byID) }
 
 func (m *Machine) addSurface(record SurfaceRecord) *surface {
 	m.pool.added++
 	record.Allocator, record.Fixed = m.cfg.Allocator, m.cfg.Fixed
-	s := &surface{SurfaceRecord: record, age: m.pool.added}
+	s := &surface{SurfaceRecord: record, state: browserState(record.State), age: m.pool.added}
 	m.pool.byID[s.ID] = s
 	m.pool.all.set(s, true)
 	if s.Profile != "" {
 		p := m.profile(s.Profile)
-		p.surfaces = append(p.surfaces, s)
+		at := len(p.surfaces)
+		if s.State == protocol.SurfaceReady {
+			at = 0 // a restored browser comes before its profile's orphans, as it did before the restart
+		}
+		p.surfaces = slices.Insert(p.surfaces, at, s)
 	}
-	m.file(s)
+	m.reindex(s)
 	return s
 }
 
@@ -78,25 +87,31 @@ func (m *Machine) removeSurface(s *surface) {
 	if p := m.profiles[s.Profile]; p != nil {
 		p.surfaces = slices.DeleteFunc(p.surfaces, func(other *surface) bool { return other == s })
 	}
-	m.refile(s, filing{})
+	m.setIndexState(s, indexState{})
 }
 
-func (m *Machine) file(s *surface) {
-	f := filing{
-		leased:  s.lease != nil,
-		coming:  s.leaving() && s.failures == 0,
-		passing: s.lease == nil && (s.stopping() || !s.Retained || m.cfg.Fixed),
-		pending: s.lease != nil && !s.lease.live,
+func (m *Machine) reindex(s *surface) { m.setIndexState(s, m.indexState(s)) }
+
+func (m *Machine) indexState(s *surface) indexState {
+	f := indexState{
+		leased:     s.lease != nil,
+		freeing:    s.leaving() && s.state != browserStopFailed,
+		transient:  s.lease == nil && (s.stopping() || !s.policy().pinned) && !s.controlled(),
+		controlled: s.controlled(),
+		pending:    s.lease != nil && !s.lease.live(),
 	}
-	if f.passing && !s.leaving() {
+	if !f.transient {
+		f.charged = m.users[s.user()]
+	}
+	if f.transient && !s.leaving() {
 		f.unused = reclaimable{surface: s, spare: s.spare(), starting: s.starting(), idleSince: s.IdleSince}
 	}
-	m.refile(s, f)
+	return f
 }
 
-func (m *Machine) refile(s *surface, f filing) {
-	p, old := &m.pool, s.filed
-	s.filed = f
+func (m *Machine) setIndexState(s *surface, f indexState) {
+	p, old := &m.pool, s.indexed
+	s.indexed = f
 	if old.unused.surface != nil {
 		p.unused.set(old.unused, false)
 	}
@@ -106,11 +121,24 @@ func (m *Machine) refile(s *surface, f filing) {
 	if f.leased != old.leased {
 		p.leased.set(s, f.leased)
 	}
-	p.coming += count(f.coming) - count(old.coming)
-	p.passing += count(f.passing) - count(old.passing)
+	if f.charged != old.charged || f.leased != old.leased {
+		m.charge(old.charged, s, -1, false)
+		m.charge(f.charged, s, 1, f.leased)
+	}
+	p.freeing += count(f.freeing) - count(old.freeing)
+	p.transient += count(f.transient) - count(old.transient)
+	p.controlled += count(f.controlled) - count(old.controlled)
 	p.pending += count(f.pending) - count(old.pending)
 	if s.Profile != "" {
-		m.stand(m.profile(s.Profile).sitter) // what it sat out may be over
-		m.fileProfile(m.profile(s.Profile))
+		m.unreserve(m.profile(s.Profile).reservedBy) // the start or stop that it was waiting for may be over
+		m.reindexProfile(m.profile(s.Profile))
+	}
+}
+
+func (m *Machine) charge(u *user, s *surface, change int, leased bool) {
+	if u != nil {
+		u.charged += change
+		u.leased.set(s, leased)
+		m.reindexUser(u)
 	}
 }

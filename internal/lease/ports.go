@@ -3,35 +3,50 @@ package lease
 import (
 	"slices"
 
+	"github.com/offstage-dev/offstage/internal/lease/wording"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// takePorts makes up l's count with the lowest ports that no lease has and that
-// it has not tried, and has them probed.
+// takePorts gives l ports that are not leased and that it has not tried yet, until it has as many as it asked for. It
+// emits a Probe for the new ports.
 func (m *Machine) takePorts(l *lease) {
-	var fresh []int
-	for ; len(l.Ports) < l.asker.ports; l.nextPort++ {
+	take := m.takeLowestPorts
+	if len(l.request.purposes) > 0 {
+		take = m.takeStablePorts
+	}
+	switch probe, ok := take(l); {
+	case !ok:
+		m.refuse(l.request, m.noPort(l.request.ports))
+	case len(probe.Ports) > 0:
+		probe.Lease = l.ID
+		m.moveLease(l, leaseProbing)
+		m.emit(probe)
+	default:
+		m.moveLease(l, leasePreparing)
+	}
+}
+
+// takeLowestPorts returns the Probe for the ports that it adds to l, and false if there are too few.
+func (m *Machine) takeLowestPorts(l *lease) (probe Probe, ok bool) {
+	for ; len(l.Ports) < l.request.ports; l.nextPort++ {
 		if l.nextPort > m.cfg.LastPort {
-			m.refuse(l.asker, m.noPort(l.asker.ports))
-			return
+			return probe, false
 		}
 		if !m.ports[l.nextPort] {
 			m.ports[l.nextPort] = true
-			l.Ports, fresh = append(l.Ports, l.nextPort), append(fresh, l.nextPort)
+			l.Ports, probe.Ports = append(l.Ports, l.nextPort), append(probe.Ports, l.nextPort)
 		}
 	}
-	if l.probing = len(fresh) > 0; l.probing {
-		m.emit(Probe{Lease: l.ID, Ports: fresh})
-	}
+	return probe, true
 }
 
 func (e Probed) apply(m *Machine) {
 	l := m.leases[e.Lease]
-	if l == nil || !l.probing {
+	if l == nil || l.state != leaseProbing {
 		return
 	}
 	if e.Err != nil {
-		m.refuse(l.asker, protocol.Errorf(protocol.Unavailable, "cannot test ports: %v", e.Err))
+		m.refuse(l.request, wording.CannotProbe(e.Err))
 		return
 	}
 	for _, port := range e.Busy {
@@ -39,7 +54,7 @@ func (e Probed) apply(m *Machine) {
 	}
 	l.Ports = slices.DeleteFunc(l.Ports, func(port int) bool { return slices.Contains(e.Busy, port) })
 	m.takePorts(l)
-	m.advance(m.leases[l.ID]) // unless it was refused
+	m.advance(l)
 }
 
 func (m *Machine) unleasedPorts() int {
@@ -48,10 +63,10 @@ func (m *Machine) unleasedPorts() int {
 	}
 	n := m.cfg.LastPort - m.cfg.FirstPort + 1
 	if n >= len(m.ports)+MaxPorts {
-		return MaxPorts // enough for any request, so spare the count
+		return MaxPorts // enough for any request, so there is no need to count
 	}
 	for port := range m.ports {
-		if port >= m.cfg.FirstPort && port <= m.cfg.LastPort { // a restored lease's may lie outside
+		if m.inRange(port) { // a restored lease may have ports outside the range
 			n--
 		}
 	}
@@ -60,7 +75,7 @@ func (m *Machine) unleasedPorts() int {
 
 func (m *Machine) noPort(count int) *protocol.Error {
 	if m.cfg.FirstPort == 0 {
-		return protocol.Errorf(protocol.NoPort, "this broker leases no ports (--ports none)")
+		return wording.NoPorts
 	}
-	return protocol.Errorf(protocol.NoPort, "too few ports of %d-%d are free (%d wanted); widen --ports", m.cfg.FirstPort, m.cfg.LastPort, count)
+	return wording.TooFewPorts(m.cfg.FirstPort, m.cfg.LastPort, count)
 }

@@ -1,114 +1,132 @@
 package lease
 
-import "github.com/offstage-dev/offstage/protocol"
+import (
+	"github.com/offstage-dev/offstage/internal/lease/wording"
+)
 
-// queue holds every request until it is admitted, even one that will not wait:
-// there is one way in, so nobody can overtake.
+// queue holds every request until it is admitted, even a request that will not wait. Because all requests take
+// the same path, none can overtake another.
 //
-// No step walks it. A request either stands in a lane of its profile, of which
-// only the first can be next, or sits out a stop with its parts promised to it.
+// No step scans the whole queue. Each request is either in a lane of its profile, where only the first can be
+// served next, or has its resources reserved while it waits for a browser to stop.
 type queue struct {
-	all      sorted[*asker]
+	all      sorted[*request]
 	arrivals uint64
 	text     int // bytes of tags
-	// fronts has the first of each lane whose profile is to be had, by what else it needs.
-	fronts [gates]sorted[*asker]
-	// Of those that sit: who is promised a slot, who a place under the cap, and
-	// who needs only for that place to come free.
-	forSlot, forPlace, forRoom sorted[*asker]
-	// undecided may have yet to be refused, or told that they wait.
-	undecided []*asker
+	places   places
+	// heads holds each user's next request, indexed by what it needs. See turns.go.
+	heads    [headKinds]sorted[head]
+	lastTurn uint64
+	// These sets hold the requests that have reservations. Those in forSlot have reserved a slot, those in
+	// forCapacity have reserved capacity for a browser, and those in awaitingCapacity need only that capacity to
+	// become free.
+	forSlot, forCapacity, awaitingCapacity sorted[*request]
+	// undecided holds the requests that may still have to be refused, or told that they are waiting.
+	undecided []*request
 }
 
-// gate is what must be free before a request can be served.
+// gate is a bit set of the resources that must be free before a request can be served.
 type gate int
 
 const (
 	gateSlot gate = 1 << iota
-	gatePlace
+	gateCapacity
 	gates
 )
 
-// Before is the order of service.
-func (a *asker) Before(b *asker) bool {
-	if behind := b.Priority == protocol.Background; behind != (a.Priority == protocol.Background) {
+// Before reports whether req should be served before other, if they are of one user.
+func (req *request) Before(other *request) bool {
+	if behind := other.background(); behind != req.background() {
 		return behind
 	}
-	return a.arrival < b.arrival
+	if req.place != other.place {
+		return req.place < other.place
+	}
+	return req.arrival < other.arrival
 }
 
-func (a *asker) gate() (g gate) {
-	if a.slot {
+func (req *request) gate() (g gate) {
+	if req.slot {
 		g |= gateSlot
 	}
-	if a.browser {
-		g |= gatePlace
+	if req.browser {
+		g |= gateCapacity
 	}
 	return g
 }
 
-func (m *Machine) enqueue(a *asker) {
-	a.queued = true
-	m.queue.all.set(a, true)
-	m.queue.text += len(a.Tag)
-	m.queue.undecided = append(m.queue.undecided, a)
-	m.setInLane(a, true)
-	for _, l := range a.inside {
-		l.nested[a] = true
+func (q *queue) overfull() bool { return q.all.len() > MaxWaiters || q.text > maxQueuedText }
+
+func (m *Machine) enqueue(req *request) {
+	req.queued = true
+	m.queue.all.set(req, true)
+	req.user.queued.set(req, true)
+	m.queue.text += len(req.Tag)
+	m.queue.undecided = append(m.queue.undecided, req)
+	m.setInLane(req, true)
+	for _, l := range req.inside {
+		l.nested[req] = true
 	}
-	if !a.deadline.IsZero() {
-		m.alarms.set(&a.alarm, a.deadline, func() {
-			m.refuse(a, protocol.Errorf(protocol.WaitTimeout, "gave up waiting for %s", m.explain(a)))
+	if !req.deadline.IsZero() {
+		m.alarms.set(&req.alarm, req.deadline, func() {
+			m.refuse(req, wording.GaveUp(m.explain(req)))
 		})
 	}
 }
 
-func (m *Machine) dequeue(a *asker) {
-	if !a.queued {
+func (m *Machine) dequeue(req *request) {
+	if !req.queued {
 		return
 	}
-	m.stand(a)
-	a.queued = false
-	m.queue.all.set(a, false)
-	m.queue.text -= len(a.Tag)
-	m.setInLane(a, false)
-	for _, l := range a.inside {
-		delete(l.nested, a)
+	m.unreserve(req)
+	req.queued = false
+	m.queue.all.set(req, false)
+	req.user.queued.set(req, false)
+	m.queue.text -= len(req.Tag)
+	m.setInLane(req, false)
+	for _, l := range req.inside {
+		delete(l.nested, req)
 	}
-	m.alarms.clear(&a.alarm)
+	m.alarms.clear(&req.alarm)
 }
 
-func (m *Machine) setInLane(a *asker, member bool) {
-	p := m.profile(a.profile)
-	p.lanes[a.gate()].askers.set(a, member)
-	m.fileProfile(p)
+func (m *Machine) setInLane(req *request, member bool) {
+	p := m.profileOf(req)
+	p.lanes[req.gate()].requests.set(req, member)
+	m.reindexProfile(p)
+	m.reindexUser(req.user)
 }
 
-// sit promises a its parts, for when a stop in flight has made way. A promise
-// holds against those who come after a, and against nobody else.
-func (m *Machine) sit(a *asker) {
+// reserve sets aside req's resources until a stop in flight has made room for it. A reservation holds only
+// against the requests that come after req in the queue.
+func (m *Machine) reserve(req *request) {
 	q := &m.queue
-	a.sitting = true
-	q.forSlot.set(a, a.slot)
-	q.forPlace.set(a, a.browser)
-	q.forRoom.set(a, m.surfaceOf(a.profile) == nil)
-	if a.profile != "" {
-		m.profile(a.profile).sitter = a
+	req.reserved = true
+	q.forSlot.set(req, req.slot)
+	q.forCapacity.set(req, req.browser)
+	req.user.reserved.set(req, req.browser)
+	q.awaitingCapacity.set(req, m.surfaceOf(req.profile) == nil)
+	req.user.awaiting.set(req, m.surfaceOf(req.profile) == nil)
+	if req.profile != "" {
+		m.profile(req.profile).reservedBy = req
 	}
-	m.setInLane(a, false)
+	m.setInLane(req, false)
 }
 
-// stand undoes sit, so that a is considered afresh.
-func (m *Machine) stand(a *asker) {
-	if a == nil || !a.sitting {
+// unreserve undoes reserve, so that req is considered again.
+func (m *Machine) unreserve(req *request) {
+	if req == nil || !req.reserved {
 		return
 	}
 	q := &m.queue
-	a.sitting = false
-	q.forSlot.set(a, false)
-	q.forPlace.set(a, false)
-	q.forRoom.set(a, false)
-	q.undecided = append(q.undecided, a)
-	m.profile(a.profile).sitter = nil
-	m.setInLane(a, true)
+	req.reserved = false
+	q.forSlot.set(req, false)
+	q.forCapacity.set(req, false)
+	req.user.reserved.set(req, false)
+	req.returnTurn()
+	q.awaitingCapacity.set(req, false)
+	req.user.awaiting.set(req, false)
+	q.undecided = append(q.undecided, req)
+	m.profileOf(req).reservedBy = nil
+	m.setInLane(req, true)
 }

@@ -2,11 +2,12 @@ package lease
 
 import "slices"
 
-// A runner is a client that has had a lease held for its shim, and that ends the
-// shim's tree if that is killed. Its connection keeps the lease meanwhile. When
-// that is lost with a broker, its process is a holder until it attaches again.
+// A runner is a client that has made its shim a holder of a lease, and that ends the shim's process tree if the
+// shim is killed. The runner's connection keeps the lease while it does so. If the connection is lost because
+// the broker exits, the runner's process counts as a holder until the runner attaches again.
 
-// Survivors lists the processes that keep a lease past its broker, if they still run.
+// Survivors returns the processes that keep a lease after its broker has exited, provided that they are still
+// running.
 func (r Record) Survivors() []Holder {
 	holds := slices.Clone(r.Holds)
 	for _, runner := range r.Runners {
@@ -26,22 +27,25 @@ func (l *lease) addRunner(conn ConnID, runner Process) {
 	}
 }
 
-// dropRunner says whether the process was one.
+// dropRunner removes a process from the lease's runners, and reports whether it was one of them.
 func (l *lease) dropRunner(runner Process) bool {
 	before := len(l.Runners)
 	l.Runners = slices.DeleteFunc(slices.Clone(l.Runners), func(p Process) bool { return p == runner })
 	return len(l.Runners) < before
 }
 
-// rejoin has a connection stand for its process again, if that is a runner.
+// rejoin handles a runner that attaches again after a restart: its connection replaces its process as a keeper.
+// It does nothing if pid is not such a runner.
 func (m *Machine) rejoin(l *lease, conn ConnID, pid int) {
 	i := slices.IndexFunc(l.Holds, func(h Holder) bool { return h.PID == pid && slices.Contains(l.Runners, h.Process) })
 	if i < 0 {
 		return
 	}
 	runner := l.Holds[i].Process
-	l.Holds = slices.Delete(slices.Clone(l.Holds), i, i+1)
-	m.dropHold(l, runner)
+	if !l.openedBy(l.Holds[i]) { // an open lease may depend on its opener's hold, which no connection can replace
+		l.Holds = slices.Delete(slices.Clone(l.Holds), i, i+1)
+		m.dropHold(l, runner)
+	}
 	l.addRunner(conn, runner)
 	m.keepersChanged(l)
 }

@@ -11,12 +11,14 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/diff"
+
+	"github.com/offstage-dev/offstage/internal/lease"
 )
 
 var update = flag.Bool("update", false, "rewrite the scenarios' output")
 
-// TestScenarios replays each file under testdata. A line is a comment, a
-// command (see commands), or if indented, what the command above it led to.
+// TestScenarios replays each file under testdata. Each line is a comment, a command (see commands) or, if it is
+// indented, the expected output of the command above it.
 func TestScenarios(t *testing.T) {
 	files, err := filepath.Glob("testdata/*/*.txt")
 	if err != nil || len(files) == 0 {
@@ -62,7 +64,12 @@ func replay(t *testing.T, script string) string {
 			w.boot()
 		}
 		a := parseArgs(t, words[1:])
+		var as string
+		option(a, "as", &as)
+		w.caller = w.callers[as]
+		option(a, "only", &w.caller.Only)
 		command(w, a)
+		w.caller = lease.Caller{}
 		if len(a.options) > 0 {
 			t.Fatalf("unknown options %v: %s", a.options, line)
 		}
@@ -71,7 +78,7 @@ func replay(t *testing.T, script string) string {
 	return w.out.String()
 }
 
-// args are a command's words, and its name=value options. Reading an option uses it up.
+// args holds a command's words and its name=value options. Reading an option removes it.
 type args struct {
 	t       *testing.T
 	words   []string
@@ -92,7 +99,7 @@ func parseArgs(t *testing.T, words []string) args {
 	return a
 }
 
-// option stores the named option, if it was given, and says whether it was.
+// option stores the named option in into if it was given, and reports whether it was.
 func option[T any](a args, name string, into *T) bool {
 	value, given := a.options[name]
 	if given {

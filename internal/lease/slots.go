@@ -2,37 +2,31 @@ package lease
 
 import (
 	"errors"
+	"slices"
 	"strconv"
+	"time"
 
+	"github.com/offstage-dev/offstage/internal/lease/wording"
 	"github.com/offstage-dev/offstage/protocol"
-)
-
-type desktopState int
-
-const (
-	absent    desktopState = iota
-	preparing              // being made, checked or scrubbed
-	clean
-	used // handed to a live lease
-	dirty
-	clearing // dirty, and its windows are being disconnected
 )
 
 type slot struct {
 	number int
-	name   string // its desktop's
+	name   string // the name of its desktop
 	lease  *lease // starting or live
 
-	state    desktopState
-	spec     Spec
-	env      map[string]string
-	shown    bool // in status, which leaves out a spare
-	wasDirty bool
-	lost     bool // it died while being prepared, so the result cannot be trusted
-	clearers []Ticket
+	state          desktopState
+	since          time.Time // when it entered that state
+	spec           Spec
+	env            map[string]string
+	shown          bool // it is listed in status; a spare is not
+	announcedDirty bool // watchers were told that it is dirty, and have not been told that it is free again
+	lost           bool // the desktop died while it was busy, so the result of the effect in flight cannot be trusted
+	clearWaiters   []Ticket
+	idle           alarm // when a clean desktop is to be stopped
 }
 
-func (s *slot) free() bool { return s.lease == nil && s.state != dirty && s.state != clearing }
+func (s *slot) free() bool { return s.lease == nil && !s.dirty() }
 
 func (m *Machine) slotAt(number int) *slot {
 	for n := len(m.slots) + 1; n <= number; n++ {
@@ -60,121 +54,171 @@ func (m *Machine) freeSlots() int {
 	return n
 }
 
-// cost ranks a free slot for a request. The lowest slot of the least cost is taken.
-func (s *slot) cost(a *asker) int {
+// cost ranks a free slot for a request. The slot with the least cost is taken.
+func (s *slot) cost(req *request) int {
 	const worst = 4
 	switch {
-	case !a.desktop && s.state == absent:
-		return 0 // leave the desktops to those who want one
-	case !a.desktop, s.state == absent:
+	case !req.desktop && s.state == desktopAbsent:
+		return 0 // leave the existing desktops for requests that want one
+	case !req.desktop, s.state == desktopAbsent:
 		return worst
-	case !a.AnySlot && s.shown:
+	case req.AnySlot && s.spec.Kind != req.spec.Kind:
+		return worst + 1 // nothing of it could be reused, and its own kind would lose a spare
+	case !req.AnySlot && s.shown:
 		return 0
-	case !a.AnySlot:
+	case !req.AnySlot:
 		return 1
 	}
 	cost := 0
-	if s.spec != a.spec {
+	if s.spec != req.spec {
 		cost += 2
 	}
-	if s.state == preparing {
+	if s.busy() {
 		cost++
 	}
 	return cost
 }
 
+// suitsBetter reports whether req should take s rather than other, which has a lower number. Of two desktops that are
+// both busy, the one that began first will be ready first.
+func (s *slot) suitsBetter(req *request, other *slot) bool {
+	if ours, theirs := s.cost(req), other.cost(req); ours != theirs {
+		return ours < theirs
+	}
+	return req.desktop && req.AnySlot && s.busy() && other.busy() && s.since.Before(other.since)
+}
+
 func (m *Machine) takeSlot(l *lease) {
 	var best *slot
 	for _, s := range m.slots[:m.cfg.Max] {
-		if s.free() && (best == nil || s.cost(l.asker) < best.cost(l.asker)) {
+		if s.free() && (best == nil || s.suitsBetter(l.request, best)) {
 			best = s
 		}
 	}
 	best.lease, l.Slot = l, best.number
-	if l.asker.desktop {
+	if l.request.desktop {
 		l.Desktop = best.name
-		if !m.cfg.Scrubs && best.state == clean {
-			m.prepare(best, l.asker.spec)
+		switch {
+		case best.state != desktopClean:
+		case m.cfg.Scrubs && best.spec == l.request.spec:
+			m.check(best)
+		default:
+			m.prepare(best, l.request.spec)
 		}
 	}
 }
 
-// readyDesktop says whether a starting lease's desktop is as asked, and if not, sees to it.
+// readyDesktop reports whether a starting lease's desktop is ready and matches the request. It starts preparing
+// the desktop if that is needed.
 func (m *Machine) readyDesktop(l *lease) bool {
 	s := m.slotAt(l.Slot)
-	if s.state == absent || s.state == clean && s.spec != l.asker.spec {
-		m.prepare(s, l.asker.spec)
+	if s.state == desktopAbsent && !m.stopping {
+		m.create(s, l.request)
+	} else if s.state == desktopClean && s.spec != l.request.spec {
+		m.prepare(s, l.request.spec)
 	}
-	return s.state == clean
+	return s.state == desktopClean || s.state == desktopStarting
 }
 
 func (m *Machine) handOutDesktop(l *lease) {
 	s := m.slotAt(l.Slot)
-	s.state, s.shown, l.Env, m.spareSpec = used, true, s.env, new(s.spec)
+	if l.Starting = s.state == desktopStarting; l.Starting {
+		m.alarms.set(&m.sparePause, m.now.Add(spareDesktopPause), func() {})
+	}
+	m.moveDesktop(s, desktopUsed)
+	s.shown, l.Env, m.spareSpec = true, s.env, new(s.spec)
 }
 
-func (m *Machine) returnSlot(l *lease) {
+// returnSlot frees the slot of a lease that has ended. If the lease was never granted, used is false.
+func (m *Machine) returnSlot(l *lease, used bool) {
 	s := m.slotAt(l.Slot)
 	s.lease = nil
 	switch {
-	case !l.live || l.Desktop == "":
+	case l.Desktop == "":
+	case s.state == desktopStarting:
+		m.check(s)
+	case !used:
+		m.awaitDesktopTTL(s)
 	case m.slotNamed(l.Desktop) != s:
-		m.emit(DropDesktop{Name: l.Desktop}) // restored from under other settings
-		if s.state == used {
-			s.state, s.shown = absent, false
+		m.emit(DropDesktop{Name: l.Desktop}) // the lease was restored from a broker with other settings
+		if s.state == desktopUsed {
+			m.moveDesktop(s, desktopAbsent)
+			s.shown = false
 		}
+	case l.Clear:
+		// This is done during a shutdown too, because otherwise the desktop would outlive the broker.
+		m.moveDesktop(s, desktopForcing)
+		s.env = nil
+		m.emit(PrepareDesktop{Name: s.name, Spec: s.spec, Clear: true})
 	default:
 		m.prepare(s, s.spec)
 	}
 }
 
 func (m *Machine) prepare(s *slot, spec Spec) {
-	s.state, s.spec, s.env, s.lost = preparing, spec, nil, false
+	m.moveDesktop(s, desktopPreparing)
+	s.spec, s.env = spec, nil
 	if !m.stopping {
 		m.emit(PrepareDesktop{Name: s.name, Spec: spec})
 	}
 }
 
-// starter returns the starting lease that needs the slot's desktop, if there is one.
-func (s *slot) starter() *lease {
-	if s.lease != nil && !s.lease.live && s.lease.Desktop != "" {
+func (m *Machine) anyForcedScrub() bool {
+	return slices.ContainsFunc(m.slots, func(s *slot) bool { return s.state == desktopForcing })
+}
+
+// startingLease returns the starting lease that needs the slot's desktop, or nil.
+func (s *slot) startingLease() *lease {
+	if s.lease != nil && !s.lease.live() && s.lease.Desktop != "" {
 		return s.lease
 	}
 	return nil
 }
 
 func (e DesktopPrepared) apply(m *Machine) {
-	s := m.slotNamed(e.Name)
-	if s == nil || s.state != preparing {
-		return
-	}
-	if e.Dirty {
+	switch s := m.slotNamed(e.Name); {
+	case s == nil || s.state != desktopPreparing && s.state != desktopForcing:
+	case e.Dirty:
 		m.foundDirty(s)
-		return
-	}
-	m.answerClearers(s, nil)
-	starter := s.starter()
-	switch {
 	case e.Err != nil:
-		s.state, s.shown, m.spareSpec = absent, false, nil // no more spares until one can be made
-		if starter != nil && starter.asker.spec == s.spec {
-			m.refuse(starter.asker, refusal(protocol.Desktop, e.Err))
-			return
-		}
-		m.problem("desktop %s could not be prepared: %v", s.name, e.Err)
-	case s.lost:
-		m.prepare(s, s.spec)
+		m.notPrepared(s, e.Err)
+	case e.Starting:
+		m.foundStarting(s, e.Env)
 	default:
-		s.state, s.env = clean, e.Env
-		if s.wasDirty {
-			s.wasDirty = false
-			m.tellOfDesktop(s, protocol.SlotFree, "is free again")
-		}
+		m.foundClean(s, e.Env)
 	}
-	m.advance(starter)
 }
 
-// refusal gives err the code, unless it has one of its own.
+func (m *Machine) notPrepared(s *slot, err error) {
+	m.answerClearWaiters(s, nil)
+	m.moveDesktop(s, desktopAbsent)
+	s.shown, m.spareSpec = false, nil // no more spares until one can be made
+	if l := s.startingLease(); l != nil && l.request.spec == s.spec {
+		m.refuse(l.request, refusal(protocol.Desktop, err))
+	} else {
+		m.problem(s.words().NotPrepared(err))
+		m.advance(l)
+	}
+}
+
+func (m *Machine) foundClean(s *slot, env map[string]string) {
+	m.answerClearWaiters(s, nil)
+	if s.lost {
+		m.prepare(s, s.spec)
+		return
+	}
+	m.moveDesktop(s, desktopClean)
+	s.env = env
+	m.awaitDesktopTTL(s)
+	if s.announcedDirty {
+		s.announcedDirty = false
+		m.endViewers(Subject{Slot: s.number}, s.words().Free())
+		m.announceDesktop(s, protocol.SlotFree, s.words().Free())
+	}
+	m.advance(s.startingLease())
+}
+
+// refusal converts err to a protocol error with the given code, unless err already has a code.
 func refusal(code protocol.Code, err error) *protocol.Error {
 	if own, ok := errors.AsType[*protocol.Error](err); ok {
 		return own
@@ -183,15 +227,16 @@ func refusal(code protocol.Code, err error) *protocol.Error {
 }
 
 func (m *Machine) foundDirty(s *slot) {
-	s.state, s.shown = dirty, true
-	if !s.wasDirty {
-		s.wasDirty = true
-		m.tellOfDesktop(s, protocol.SlotDirty, "is dirty: windows remain on it")
+	m.moveDesktop(s, desktopDirty)
+	s.shown = true
+	if !s.announcedDirty {
+		s.announcedDirty = true
+		m.announceDesktop(s, protocol.SlotDirty, s.words().Dirty())
 	}
-	if s.lease != nil && !s.lease.live {
-		m.requeue(s.lease.asker)
+	if s.lease != nil && !s.lease.live() {
+		m.requeue(s.lease.request)
 	}
-	if len(s.clearers) > 0 {
+	if len(s.clearWaiters) > 0 {
 		m.clear(s)
 	} else {
 		m.emit(AwaitEmpty{Name: s.name})
@@ -199,89 +244,89 @@ func (m *Machine) foundDirty(s *slot) {
 }
 
 func (e DesktopEmptied) apply(m *Machine) {
-	if s := m.slotNamed(e.Name); s != nil && s.state == dirty {
+	if s := m.slotNamed(e.Name); s != nil && s.state == desktopDirty {
 		m.prepare(s, s.spec)
 	}
 }
 
 func (e DesktopLost) apply(m *Machine) {
+	defer m.revokeOpenOn(e.Name)
 	s := m.slotNamed(e.Name)
-	if s == nil || s.state == absent {
+	if s == nil || s.state == desktopAbsent {
 		return
 	}
-	m.tellOfDesktop(s, "lost", "has died: "+e.Err.Error())
-	switch s.state {
-	case preparing:
+	if s.announcedDirty {
+		m.endViewers(Subject{Slot: s.number}, s.words().Died(e.Err))
+	}
+	m.announceDesktop(s, "lost", s.words().Died(e.Err))
+	switch {
+	case s.busy():
 		s.lost = true
-	case clean, dirty:
+	case s.state == desktopClean, s.state == desktopStarting, s.state == desktopDirty:
 		m.prepare(s, s.spec)
 	default:
-		// A live lease goes on, as its ports may be in use. Its end brings the next desktop.
+		// A lease with a command continues, because its ports may be in use. A new desktop is prepared when the lease ends.
 	}
 }
 
 func (e ClearSlot) apply(m *Machine) {
+	if !m.caller.IsAdmin() {
+		m.answer(wording.AdminsOnly, e.Ticket)
+		return
+	}
 	if m.stopping {
 		m.answer(ErrStopping, e.Ticket)
 		return
 	}
 	if e.Slot < 1 || e.Slot > m.cfg.Max {
-		m.answer(protocol.Errorf(protocol.BadRequest, "there is no slot %d; they go from 1 to %d", e.Slot, m.cfg.Max), e.Ticket)
+		m.answer(wording.NoSlot(e.Slot, m.cfg.Max), e.Ticket)
 		return
 	}
 	switch s := m.slotAt(e.Slot); s.state {
-	case used:
-		m.answer(protocol.Errorf(protocol.BadRequest, "slot %d is not dirty but belongs to %s; end that lease first", s.number, s.lease), e.Ticket)
-	case absent, clean:
+	case desktopUsed:
+		m.answer(wording.SlotLeased(s.number, s.lease.words()), e.Ticket)
+	case desktopAbsent, desktopStarting, desktopClean:
 		m.answer(nil, e.Ticket)
-	case preparing, clearing:
-		s.clearers = append(s.clearers, e.Ticket)
-	case dirty:
-		s.clearers = append(s.clearers, e.Ticket)
+	case desktopDirty:
+		s.clearWaiters = append(s.clearWaiters, e.Ticket)
 		m.clear(s)
+	default: // the effect in flight will show whether the desktop is dirty
+		s.clearWaiters = append(s.clearWaiters, e.Ticket)
 	}
 }
 
-// clear keeps the slot from anybody until the clearing is over, or it could hit the next tenant.
+// clear starts removing the windows from a slot's desktop. The slot is not lent until that is done, because the
+// clearing could otherwise disconnect the next holder's programs.
 func (m *Machine) clear(s *slot) {
-	s.state = clearing
+	m.moveDesktop(s, desktopClearing)
 	m.emit(ClearDesktop{Name: s.name})
 }
 
 func (e DesktopCleared) apply(m *Machine) {
 	s := m.slotNamed(e.Name)
-	if s == nil || s.state != clearing {
+	if s == nil || s.state != desktopClearing {
 		return
 	}
 	var err *protocol.Error
 	if e.Err != nil {
 		err = refusal(protocol.Desktop, e.Err)
 	}
-	m.answerClearers(s, err)
+	m.answerClearWaiters(s, err)
 	m.prepare(s, s.spec)
 }
 
-func (m *Machine) answerClearers(s *slot, err *protocol.Error) {
-	m.answer(err, s.clearers...)
-	s.clearers = nil
-}
-
-func (m *Machine) tellOfDesktop(s *slot, state, what string) {
-	event := protocol.Event{Event: protocol.EventDesktop, Slot: s.number, State: state}
-	var audience []ConnID
-	if s.state == used {
-		event.Lease, audience = int64(s.lease.ID), append(audience, s.lease.conns...)
-	}
-	m.announce(event, audience, "desktop %s %s", s.name, what)
+func (m *Machine) answerClearWaiters(s *slot, err *protocol.Error) {
+	m.answer(err, s.clearWaiters...)
+	s.clearWaiters = nil
 }
 
 func (m *Machine) makeSpareDesktops() {
-	if m.spareSpec == nil || !m.cfg.Scrubs {
+	if m.spareSpec == nil || !m.cfg.Scrubs || m.sparePause.isSet() {
 		return
 	}
 	missing := m.cfg.Spares
 	for _, s := range m.slots[:m.cfg.Max] {
-		if s.free() && s.state != absent {
+		if s.free() && s.state != desktopAbsent && s.spec.Kind == m.spareSpec.Kind {
 			missing--
 		}
 	}
@@ -289,7 +334,7 @@ func (m *Machine) makeSpareDesktops() {
 		if missing <= 0 {
 			return
 		}
-		if s.free() && s.state == absent {
+		if s.free() && s.state == desktopAbsent {
 			m.prepare(s, *m.spareSpec)
 			missing--
 		}

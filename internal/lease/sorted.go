@@ -6,8 +6,8 @@ import (
 	"github.com/tidwall/btree"
 )
 
-// sorted is a set in order. Its zero value is empty, and an item's rank must
-// not change while it is a member.
+// sorted is an ordered set. Its zero value is empty. An item's position in the order must not change while the
+// item is in the set.
 type sorted[T interface{ Before(T) bool }] struct{ tree *btree.BTreeG[T] }
 
 // set adds or removes an item.
@@ -20,6 +20,13 @@ func (s *sorted[T]) set(item T, member bool) {
 	} else {
 		s.tree.Delete(item)
 	}
+}
+
+func (s *sorted[T]) has(item T) (found bool) {
+	if s.tree != nil {
+		_, found = s.tree.Get(item)
+	}
+	return found
 }
 
 func (s *sorted[T]) len() int {
@@ -44,7 +51,7 @@ func (s *sorted[T]) last() (item T) {
 	return item
 }
 
-// all yields the items in order. The set must not change meanwhile: see list.
+// all yields the items in order. The set must not change during the iteration; use list if it may.
 func (s *sorted[T]) all() iter.Seq[T] {
 	return func(yield func(T) bool) {
 		if s.tree != nil {

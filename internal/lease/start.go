@@ -1,46 +1,68 @@
 package lease
 
-import "github.com/offstage-dev/offstage/protocol"
+import (
+	"github.com/offstage-dev/offstage/internal/util/text"
+	"github.com/offstage-dev/offstage/protocol"
+)
 
-// admit reserves all of a request's parts at once, and sets each starting.
-// Warm is the surface to use, or nil for a new one.
-func (m *Machine) admit(a *asker, warm *surface) {
-	m.dequeue(a)
-	l := &lease{asker: a, Record: Record{
-		ID: ID(m.leaseIDs.next(m)), Tag: a.Tag, Client: a.Client, Log: a.Log, Profile: a.profile, TTL: a.TTL, Key: a.Key, Hosted: a.Hosted,
+// admit takes all of a request's resources together, and begins to prepare each of them. The warm argument is
+// the running browser to use, or nil to start a new one.
+func (m *Machine) admit(req *request, warm *surface) {
+	m.dequeue(req)
+	l := &lease{request: req, opener: req.Conn, Record: Record{
+		User: req.user.Name, Tag: req.Tag, Client: req.Client, Log: req.Log, Profile: req.profile, TTL: req.TTL, Key: req.Key, Hosted: req.Hosted,
+		Clear: req.Clear, Name: req.Name, Folder: text.Clip(req.Folder, maxFolder), Open: req.Open, OnDemand: req.onDemand, Engine: req.wanted.Engine,
 	}}
-	if a.Key != "" {
-		l.Asked = a.fingerprint()
+	if req.lease = l; req.unparks != nil {
+		l.ID, l.Name = req.unparks.ID, req.unparks.Name
+	} else {
+		l.ID = ID(m.leaseIDs.next(m))
+		m.leases[l.ID] = l
+		m.countLease(l, 1)
 	}
-	a.lease, m.leases[l.ID] = l, l
-	m.setHolder(a.profile, l)
-	if a.slot {
+	if l.OnDemand != nil {
+		l.Secret, l.logins, l.Warnings = req.Secret, req.wanted.Logins, req.wanted.WarningsFor(req.wanted.Spec)
+	}
+	if l.OnDemand != nil && !l.Open { // an open lease outlives the command that asked for it
+		l.inside = req.inside
+	}
+	if req.Key != "" || req.Name != "" {
+		l.Asked, l.Policy = req.fingerprint(), req.Policy
+	}
+	l.Takers = req.Takers
+	if req.Hosted {
+		l.Queued = m.now.Sub(req.arrived)
+	}
+	m.setHolder(req.profile, l)
+	if req.slot {
 		m.takeSlot(l)
 	}
-	if a.browser {
-		l.Secret = a.Secret
+	if req.browser {
+		l.Secret = req.Secret
 		m.takeSurface(l, warm)
 	}
-	if a.ports > 0 {
-		l.nextPort = m.cfg.FirstPort
-		m.takePorts(l)
-	}
+	l.nextPort = m.cfg.FirstPort
+	m.takePorts(l)
 	m.advance(l)
 }
 
-// advance moves a starting lease on after any of its parts has changed.
+// advance takes a starting lease to its next stage, if it is ready. It is called whenever one of the lease's
+// resources changes.
 func (m *Machine) advance(l *lease) {
-	if l == nil || l.live {
+	if l == nil || l.live() || l.state == leaseEnded {
 		return
 	}
 	desktopReady := l.Desktop == "" || m.readyDesktop(l)
 	switch {
-	case !desktopReady, l.probing, l.surface != nil && !l.surface.usable():
-	case !l.opening:
-		m.turns++
-		l.opening, l.turn = true, m.turns
+	case !desktopReady, l.surface != nil && l.surface.state != browserReady:
+	case l.request.unparks != nil:
+		m.unpark(l)
+	case l.state == leasePreparing:
+		m.moveLease(l, leaseOpening)
+		m.openCount++
+		l.openSeq = m.openCount
 		m.emit(Open{Lease: l.Record, LastCDPPort: m.lastCDPPort})
-	case l.opened:
+	case l.state == leaseOpened:
 		m.grant(l)
 	}
 }
@@ -49,13 +71,14 @@ func (e Opened) apply(m *Machine) {
 	l := m.leases[e.Lease]
 	switch {
 	case l == nil:
-	case e.Err != nil && l.live:
-		m.problem("%s was restored only in part: %v", l, e.Err)
+	case e.Err != nil && l.live():
+		m.problem(l.words().RestoredInPart(e.Err))
 	case e.Err != nil:
-		m.refuse(l.asker, protocol.Errorf(protocol.Unavailable, "%v", e.Err))
-	case !l.live:
-		if l.opened, l.CDPPort = true, e.CDPPort; e.CDPPort != 0 && l.turn > m.lastTurn {
-			m.lastCDPPort, m.lastTurn = e.CDPPort, l.turn
+		m.refuse(l.request, protocol.Errorf(protocol.Unavailable, "%v", e.Err))
+	case l.state == leaseOpening:
+		m.moveLease(l, leaseOpened)
+		if l.CDPPort = e.CDPPort; e.CDPPort != 0 && l.openSeq > m.lastOpenSeq {
+			m.lastCDPPort, m.lastOpenSeq = e.CDPPort, l.openSeq
 			m.write(SetCounter{Name: counterCDPPort, Value: int64(e.CDPPort)})
 		}
 		m.advance(l)
@@ -63,42 +86,56 @@ func (e Opened) apply(m *Machine) {
 }
 
 func (m *Machine) grant(l *lease) {
-	a := l.asker
-	l.asker, l.live, l.Taken = nil, true, m.now
-	if a.Conn != 0 {
-		m.addConn(l, a.Conn)
+	req := l.request
+	m.moveLease(l, leaseGranted)
+	l.request, l.Taken = nil, m.now
+	m.history.name(l.Name, l.ID)
+	if req.Hosted {
+		l.Waited = m.now.Sub(req.arrived)
+	}
+	for _, conn := range req.conns() {
+		m.addConn(l, conn)
 	}
 	if l.TTL > 0 {
-		m.expireAt(l, m.now.Add(l.TTL))
+		m.startTTL(l)
 	}
 	if l.Desktop != "" {
 		m.handOutDesktop(l)
 	}
 	if l.surface != nil {
-		m.handOutSurface(l.surface, a.needs)
+		m.handOutSurface(l.surface, req.needs)
 	}
+	m.rememberPorts(l, req)
 	m.keepersChanged(l)
-	m.tell(l, protocol.EventGranted, "", "was granted %s", l.parts())
-	for _, ticket := range m.retire(a) {
+	m.announceLease(l, protocol.EventGranted, "", l.words().Granted(l.parts()))
+	for _, ticket := range m.retire(req) {
 		m.emit(Reply{Ticket: ticket, Lease: new(l.Record), Durable: true, Granted: true})
 	}
 }
 
-// free gives back all of a lease's parts, whether or not it was ever granted.
+// free releases all of a lease's resources, whether or not the lease was ever granted.
 func (m *Machine) free(l *lease) {
-	delete(m.leases, l.ID)
+	used, opened := l.live(), l.state != leaseProbing && l.state != leasePreparing
+	m.moveLease(l, leaseEnded)
+	if m.leases[l.ID] == l {
+		delete(m.leases, l.ID)
+		m.countLease(l, -1)
+	}
 	m.setHolder(l.Profile, nil)
-	if l.opening {
+	if opened {
 		m.emit(Close{Lease: l.ID})
 	}
 	for _, port := range l.Ports {
 		delete(m.ports, port)
 	}
 	if l.Slot != 0 {
-		m.returnSlot(l)
+		m.returnSlot(l, used)
 	}
 	if s := l.surface; s != nil {
 		m.unbind(s)
-		m.returnSurface(s, l.live)
+		m.returnSurface(s, used)
+	}
+	if used && l.OnDemand != nil && l.OnDemand.Profile == "" {
+		m.eraseIfOrphaned(PrivateProfile(l.ID))
 	}
 }

@@ -2,6 +2,7 @@ package lease
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"github.com/offstage-dev/offstage/protocol"
@@ -12,59 +13,105 @@ const maxBlockers = 32
 
 // View is a copy of the machine's state, for status.
 type View struct {
-	// Status lacks what only the broker knows: itself, connections, windows and logs.
+	// Status omits what only the broker knows: its own details, connections, windows and logs.
 	protocol.Status
-	// Unsettled marks the slots shown as free whose desktop has yet to be
-	// checked. One is dirty after all if it has windows.
-	Unsettled map[int]bool
 	// Logged marks the leases that have a log.
 	Logged map[int64]bool
+
+	// unsettled marks the slots that are shown as free, but whose desktop has not been checked yet.
+	unsettled map[int]bool
 }
 
-// View describes the machine's state. It shares nothing that a later Step changes.
-func (m *Machine) View() View {
+// SetWindows records how many windows are on the desktop of v.Slots[i]. A slot that was about to be checked is dirty if
+// there are any. It may be called for different slots at the same time.
+func (v View) SetWindows(i, windows int) {
+	s := &v.Slots[i]
+	if s.Windows = windows; windows > 0 && v.unsettled[s.Slot] {
+		s.State = protocol.SlotDirty
+	}
+}
+
+// View describes what the caller may see of the machine's state. It shares nothing that a later Step changes.
+func (m *Machine) View(by Caller) View {
 	v := View{
 		Status: protocol.Status{
 			Slots: []protocol.Slot{}, Leases: []protocol.Lease{}, BrowserLeases: []protocol.Lease{},
 			Surfaces: []protocol.Surface{}, Waiters: []protocol.Waiter{},
 		},
-		Unsettled: map[int]bool{},
+		unsettled: map[int]bool{},
 		Logged:    map[int64]bool{},
 	}
+	var others protocol.Others
 	for _, s := range m.slots {
-		if s.shown {
+		if s.shown && by.IsAdmin() {
 			v.Slots = append(v.Slots, s.view())
-			v.Unsettled[s.number] = s.state == preparing && (s.lease == nil || !s.lease.live)
+			v.unsettled[s.number] = s.busy() && (s.lease == nil || !s.lease.live())
 		}
 	}
 	for _, l := range inOrder(m.leases) {
-		if !l.live {
+		if !l.live() {
+			continue
+		} else if !by.seesLease(l) {
+			others.Leases++
 			continue
 		}
 		v.Logged[int64(l.ID)] = l.Log
 		if l.Slot != 0 {
 			v.Leases = append(v.Leases, l.view())
 		}
-		if l.Surface != "" || l.Profile != "" {
+		if l.HasAddresses() || l.Profile != "" {
 			v.BrowserLeases = append(v.BrowserLeases, l.view())
 		}
 	}
 	for s := range m.pool.all.all() {
-		v.Surfaces = append(v.Surfaces, m.viewSurface(s))
-	}
-	for a := range m.queue.all.all() {
-		if !a.announced {
-			continue // it only sits out a start or a stop
+		switch {
+		case by.Sees(s.user()), s.lease != nil && by.seesLease(s.lease):
+			v.Surfaces = append(v.Surfaces, m.viewSurface(s))
+		case s.lease != nil:
+			others.LeasedBrowsers++
+		default:
+			others.IdleBrowsers++
 		}
-		v.Waiters = append(v.Waiters, m.viewWaiter(a))
-		if a.slot {
+	}
+	for _, a := range m.asks {
+		if by.seesAsk(a) {
+			v.Asks = append(v.Asks, a.view())
+		}
+	}
+	if by.Only != 0 {
+		v.Waiters = m.viewWaking(by.Only)
+		return v
+	}
+	queued := &m.queue.all
+	if !by.IsAdmin() {
+		if queued = new(sorted[*request]); m.users[by.Name] != nil {
+			queued = &m.users[by.Name].queued
+		}
+		others.Waiters, v.Others = m.queue.all.len()-queued.len(), &others
+	}
+	blockers := map[blocked][]int64{}
+	for _, req := range m.inTurns(queued.list()) {
+		if !req.announced {
+			continue // it is only waiting for a browser to start or stop
+		}
+		v.Waiters = append(v.Waiters, m.viewWaiter(by, req, blockers))
+		if req.slot {
 			v.Waiting++
 		}
 	}
 	return v
 }
 
-// Surface returns a surface's record, if there is such a surface.
+// viewWaking returns a parked lease's request for a browser if that is queued, and does not say who is in its way.
+func (m *Machine) viewWaking(id ID) []protocol.Waiter {
+	l := m.leases[id]
+	if l == nil || l.unparking == nil || !l.unparking.announced {
+		return []protocol.Waiter{}
+	}
+	return []protocol.Waiter{{Lease: int64(id), Tag: l.Tag, AskedAt: l.unparking.arrived, Lacks: []string{}, BlockedBy: []int64{}}}
+}
+
+// Surface returns a browser's record, and reports whether the browser exists.
 func (m *Machine) Surface(id SurfaceID) (SurfaceRecord, bool) {
 	if s := m.pool.byID[id]; s != nil {
 		return s.SurfaceRecord, true
@@ -72,23 +119,13 @@ func (m *Machine) Surface(id SurfaceID) (SurfaceRecord, bool) {
 	return SurfaceRecord{}, false
 }
 
-// Live returns a granted lease that is not being taken back, or says what became of it.
-func (m *Machine) Live(id ID) (Record, error) {
-	l, err := m.live(id)
+// Live returns the lease if it is granted and not revoked. Otherwise the error says what happened to it.
+func (m *Machine) Live(by Caller, id ID) (Record, error) {
+	l, err := m.live(by, id)
 	if err != nil {
 		return Record{}, err
 	}
 	return l.Record, nil
-}
-
-// DirtyDesktop returns the name of a slot's desktop, if that is dirty.
-func (m *Machine) DirtyDesktop(number int) (name string, ok bool) {
-	for _, s := range m.slots {
-		if s.number == number && s.view().State == protocol.SlotDirty {
-			return s.name, true
-		}
-	}
-	return "", false
 }
 
 // HoldsOf returns the processes that keep a lease.
@@ -100,10 +137,10 @@ func (m *Machine) HoldsOf(id ID) []Holder {
 }
 
 func (s *slot) view() protocol.Slot {
-	v := protocol.Slot{Slot: s.number, Desktop: s.name, State: protocol.SlotFree}
-	if s.lease != nil && s.lease.live {
+	v := protocol.Slot{Slot: s.number, Desktop: s.name, State: protocol.SlotFree, DesktopKind: s.spec.Kind}
+	if s.lease != nil && s.lease.live() {
 		v.State, v.Lease = protocol.SlotLeased, int64(s.lease.ID)
-	} else if s.state == dirty || s.state == clearing {
+	} else if s.dirty() {
 		v.State = protocol.SlotDirty
 	}
 	return v
@@ -112,9 +149,19 @@ func (s *slot) view() protocol.Slot {
 func (l *lease) view() protocol.Lease {
 	v := protocol.Lease{
 		Lease: int64(l.ID), Slot: l.Slot, Desktop: l.Desktop, Tag: l.Tag, Client: l.Client,
-		Connected: len(l.conns) > 0, Holds: []int{}, Taken: localTime(l.Taken), Ports: append([]int{}, l.Ports...),
-		Display: l.Env["DISPLAY"], Surface: string(l.Surface), Profile: l.Profile, Expires: localTime(l.Expires),
+		Connected: len(l.conns) > 0, Holds: []int{}, TakenAt: l.Taken, Ports: append([]int{}, l.Ports...),
+		Display: l.Env["DISPLAY"], Surface: string(l.Surface), Profile: public(l.Profile), ExpiresAt: l.Expires,
+		User: l.User, Name: public(l.Name), Folder: l.Folder,
 	}
+	if l.OnDemand != nil {
+		v.OnDemand, v.Parked, v.Profile = true, l.parked(), public(l.OnDemand.Profile)
+	}
+	if l.Open && l.expiry.isSet() {
+		if v.ExpiresAt = l.expiry.at; l.inUse() {
+			v.ExpiresAt = time.Time{}
+		}
+	}
+	v.Taken, v.Expires = localTime(v.TakenAt), localTime(v.ExpiresAt)
 	if len(l.Ports) > 0 {
 		v.Port = l.Ports[0]
 	}
@@ -125,25 +172,42 @@ func (l *lease) view() protocol.Lease {
 }
 
 func (m *Machine) viewSurface(s *surface) protocol.Surface {
-	v := protocol.Surface{Surface: string(s.ID), State: s.State, Profile: s.Profile, Retained: s.Retained, Headless: s.Headless}
-	if s.lease != nil && s.lease.live {
+	v := protocol.Surface{Surface: string(s.ID), User: s.user(), State: s.State, Profile: public(s.Profile), Retained: s.Retained, Headless: s.Headless, Options: s.Details()}
+	v.Engine = string(s.Engine)
+	if s.lease != nil && s.lease.live() {
 		v.Lease = int64(s.lease.ID)
-	} else if m.lapses(s) {
-		v.IdleStop = localTime(s.IdleSince.Add(m.cfg.IdleTTL))
+	} else if s.expiresWhenIdle() {
+		v.IdleStopAt = s.IdleSince.Add(m.cfg.IdleTTL)
+		v.IdleStop = localTime(v.IdleStopAt)
 	}
 	return v
 }
 
-func (m *Machine) viewWaiter(a *asker) protocol.Waiter {
+// blocked is a key shared by the waiters that are blocked by the same leases.
+type blocked struct{ shortages, user, profile string }
+
+// viewWaiter describes a waiter. It caches each set of blockers in known, so that viewing a long queue is cheap.
+func (m *Machine) viewWaiter(by Caller, req *request, known map[blocked][]int64) protocol.Waiter {
 	v := protocol.Waiter{
-		Tag: a.Tag, Priority: cmp.Or(a.Priority, protocol.Interactive), Client: a.Client, Profile: a.profile,
-		Lacks: []string{}, BlockedBy: []int64{},
+		Tag: req.Tag, Priority: cmp.Or(req.Priority, protocol.Interactive), Client: req.Client, Profile: public(req.profile),
+		Lacks: []string{}, AskedAt: req.arrived, User: req.user.Name,
 	}
-	for _, l := range m.lacks(a) {
+	if req.unparks != nil {
+		v.Lease = int64(req.unparks.ID)
+	}
+	shortages := m.shortages(by, req)
+	for _, l := range shortages {
 		v.Lacks = append(v.Lacks, l.what)
-		for _, holder := range l.firstHolders(maxBlockers) {
-			v.BlockedBy = append(v.BlockedBy, int64(holder.ID))
+	}
+	key := blocked{strings.Join(v.Lacks, " "), v.User, v.Profile}
+	if v.BlockedBy = known[key]; v.BlockedBy == nil {
+		v.BlockedBy = []int64{}
+		for _, l := range shortages {
+			for _, holder := range l.firstHolders(maxBlockers) {
+				v.BlockedBy = append(v.BlockedBy, int64(holder.ID))
+			}
 		}
+		known[key] = v.BlockedBy
 	}
 	return v
 }

@@ -7,90 +7,80 @@ import (
 	"math"
 	"net/http"
 	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/offstage-dev/offstage/internal/proc"
 	"github.com/offstage-dev/offstage/internal/server/wire"
-	"github.com/offstage-dev/offstage/internal/shim"
+	"github.com/offstage-dev/offstage/internal/system/proc"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// releasePatience is short, since the TTL makes up for a release that is lost.
-const releasePatience = 3 * time.Second
+// releaseTimeout limits a release request. It is short, because the TTL ends the lease if the release is lost.
+const releaseTimeout = 3 * time.Second
 
-// loan is a lease that is renewed while its keepers on this machine last.
+// loan is a lease from the remote broker. It is renewed for as long as it has a keeper on this machine.
 type loan struct {
-	p   *proxy
-	id  atomic.Int64 // 0 until it is granted
-	ttl time.Duration
-	dir string
+	p       *proxy
+	id      atomic.Int64 // 0 until it is granted
+	ttl     time.Duration
+	dir     string
+	keepers *keepers
 
-	life context.Context // ends when renewals do
-	over context.CancelFunc
-	// claim is the client's, as a keeper.
-	claim   context.Context
-	release context.CancelFunc
-	gone    chan struct{} // closed once it has been given back
+	renewing     context.Context // ends when renewals stop
+	stopRenewing context.CancelFunc
+	gone         chan struct{} // closed once the lease has been released at the broker
 
-	mu    sync.Mutex
-	holds map[*proc.Process]bool // true for a shim, which is ours to end
-	lost  string                 // why the broker no longer has it
+	mu      sync.Mutex
+	expires time.Time
+	lost    string // why the broker no longer has the lease, or "" if it still does
 }
 
 func newLoan(p *proxy, ttl time.Duration) *loan {
-	l := &loan{p: p, ttl: ttl, gone: make(chan struct{}), holds: map[*proc.Process]bool{}}
-	l.life, l.over = context.WithCancel(context.Background())
-	l.claim, l.release = context.WithCancel(p.present)
+	l := &loan{p: p, ttl: ttl, gone: make(chan struct{})}
+	l.renewing, l.stopRenewing = context.WithCancel(context.Background())
 	return l
 }
 
 func (l *loan) path() string { return fmt.Sprint("/v1/leases/", l.id.Load()) }
 
+// folder returns the lease's folder, which is the value of OFFSTAGE_DIR.
+func (l *loan) folder() string { return filepath.Join(l.dir, "files") }
+
+// keep renews the lease until its last keeper has gone, and then releases it.
 func (l *loan) keep() {
 	defer close(l.gone)
+	defer context.AfterFunc(l.p.connected, l.keepers.disconnect)()
 	go l.renew()
-	<-l.claim.Done()
-	for holder := l.running(); holder != nil; holder = l.running() {
-		_ = holder.Wait()
-	}
-	l.over()
-	l.p.giveBack(l.path())
+	<-l.keepers.ended
+	l.stopRenewing()
+	l.p.sendRelease(l.path())
 	_ = os.RemoveAll(l.dir)
 }
 
-func (s site) giveBack(path string) {
-	ctx, cancel := context.WithTimeout(context.Background(), releasePatience)
+func (s site) sendRelease(path string) {
+	ctx, cancel := context.WithTimeout(context.Background(), releaseTimeout)
 	defer cancel()
 	_, _ = s.fetch(ctx, http.MethodDelete, path, nil)
 }
 
-// running returns a held process that has not ended, if there is one.
-func (l *loan) running() *proc.Process {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for holder := range l.holds {
-		if !holder.Exited() {
-			return holder
-		}
-	}
-	return nil
-}
-
 func (l *loan) renew() {
-	for expires, pause := time.Now().Add(l.ttl), l.ttl/4; ; {
+	for expires, pause := l.expires, l.ttl/4; ; { // only this goroutine changes l.expires
 		select {
-		case <-l.life.Done():
+		case <-l.renewing.Done():
 			return
 		case <-time.After(pause):
 		}
 		asked := time.Now()
-		ctx, cancel := context.WithTimeout(l.life, min(patience, l.ttl/2, expires.Sub(asked)))
+		ctx, cancel := context.WithTimeout(l.renewing, min(requestTimeout, l.ttl/2, expires.Sub(asked)))
 		_, err := l.p.fetch(ctx, http.MethodPost, l.path()+"/renew", nil)
 		switch cancel(); {
 		case err == nil:
 			expires, pause = asked.Add(l.ttl), l.ttl/4
+			l.mu.Lock()
+			l.expires = expires
+			l.mu.Unlock()
 		case errors.Is(err, protocol.NoLease):
 			l.lose(wire.Refusal(err).Message)
 		case time.Now().After(expires):
@@ -101,24 +91,21 @@ func (l *loan) renew() {
 	}
 }
 
-// lose ends the command that runs under a lease which the broker has taken back.
+// lose records that the broker no longer has the lease, tells the client, and takes the lease back from its
+// keepers.
 func (l *loan) lose(why string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.life.Err() != nil {
+	if l.renewing.Err() != nil {
 		return
 	}
-	l.over()
+	l.stopRenewing()
 	l.lost = why
-	l.p.tell(protocol.Event{Event: protocol.EventRevoked, Time: time.Now(), Lease: l.id.Load(), Message: why})
-	for holder, ours := range l.holds {
-		if ours {
-			_ = shim.End(holder)
-		}
-	}
+	l.p.notify(protocol.Event{Event: protocol.EventRevoked, Time: time.Now(), Lease: l.id.Load(), Message: why})
+	l.keepers.revoke()
 }
 
-func (p *proxy) find(m wire.Members) (*loan, error) {
+func (p *proxy) find(m wire.Fields) (*loan, error) {
 	id, err := m.Number("lease", math.MaxInt64)
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -128,7 +115,7 @@ func (p *proxy) find(m wire.Members) (*loan, error) {
 	return nil, protocol.Errorf(protocol.NoLease, "this connection has no lease %d", id)
 }
 
-func (p *proxy) hold(_ context.Context, m wire.Members) (any, error) {
+func (p *proxy) hold(_ context.Context, m wire.Fields) (any, error) {
 	l, findErr := p.find(m)
 	pid, pidErr := m.Number("pid", math.MaxInt32)
 	if err := errors.Join(findErr, pidErr); err != nil {
@@ -143,11 +130,21 @@ func (p *proxy) hold(_ context.Context, m wire.Members) (any, error) {
 	if err != nil {
 		return nil, protocol.Errorf(protocol.NoProcess, "cannot watch process %d: %v", pid, err)
 	}
-	l.holds[holder] = m.True("shim") && shim.Is(holder)
-	return nil, nil
+	return nil, l.keepers.hold(holder, m.True("shim"))
 }
 
-func (p *proxy) release(_ context.Context, m wire.Members) (any, error) {
+// expiry tells the client how long its lease would last if this process stopped renewing it.
+func (p *proxy) expiry(_ context.Context, m wire.Fields) (any, error) {
+	l, err := p.find(m)
+	if err != nil {
+		return nil, err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return map[string]int64{"left_ms": time.Until(l.expires).Milliseconds(), "pid": int64(os.Getpid())}, nil
+}
+
+func (p *proxy) release(_ context.Context, m wire.Fields) (any, error) {
 	l, err := p.find(m)
 	if err != nil {
 		return nil, err
@@ -155,7 +152,7 @@ func (p *proxy) release(_ context.Context, m wire.Members) (any, error) {
 	p.mu.Lock()
 	delete(p.loans, l.id.Load())
 	p.mu.Unlock()
-	if l.release(); l.running() == nil {
+	if stillHeld := l.keepers.release(); !stillHeld {
 		<-l.gone
 	}
 	return nil, nil

@@ -15,13 +15,14 @@ import (
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// maxReply bounds a status, a screenshot or an event.
+// maxReply is the maximum size in bytes of a status, a screenshot or an event.
 const maxReply = 256 << 20
 
-// site is a broker's HTTP API.
+// site holds the URL and token of a broker's HTTP API.
 type site struct{ url, token string }
 
-// open makes a request. Whatever may pass, such as a broker that is being replaced, is Unavailable.
+// open sends a request and returns the body of the response. A failure that may be temporary, such as a broker
+// that is being replaced, has the code Unavailable.
 func (s site) open(ctx context.Context, method, path string, body any) (io.ReadCloser, error) {
 	var content []byte
 	if body != nil {
@@ -33,7 +34,7 @@ func (s site) open(ctx context.Context, method, path string, body any) (io.ReadC
 	}
 	request.Header.Set("Authorization", "Bearer "+s.token)
 	response, err := http.DefaultClient.Do(request)
-	if _, stranger := errors.AsType[x509.UnknownAuthorityError](err); stranger {
+	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
 		err = fmt.Errorf("%w; trust its authority, on Linux by naming that certificate in SSL_CERT_FILE", errors.Unwrap(err))
 	} else if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err
@@ -65,7 +66,7 @@ func (s site) fetch(ctx context.Context, method, path string, body any) ([]byte,
 	return content, nil
 }
 
-// call is fetch for a route that answers with a T.
+// call is like fetch, but decodes the JSON response into a T.
 func call[T any](ctx context.Context, s site, method, path string, body any) (result T, err error) {
 	content, err := s.fetch(ctx, method, path, body)
 	if err == nil && json.Unmarshal(content, &result) != nil {
@@ -74,16 +75,17 @@ func call[T any](ctx context.Context, s site, method, path string, body any) (re
 	return result, err
 }
 
-// subscribe returns once no later event can be missed. Its result passes them on until the stream ends.
-func (s site) subscribe(ctx context.Context, query url.Values) (follow func(hear func(protocol.Event)), err error) {
+// subscribe opens the broker's event stream. No event that happens after it returns is missed. The returned
+// function calls handle for each event until the stream ends.
+func (s site) subscribe(ctx context.Context, query url.Values) (follow func(handle func(protocol.Event)), err error) {
 	stream, err := s.open(ctx, http.MethodGet, "/v1/events?"+query.Encode(), nil)
-	return func(hear func(protocol.Event)) {
+	return func(handle func(protocol.Event)) {
 		defer stream.Close()
 		lines := bufio.NewScanner(stream)
 		for lines.Buffer(nil, maxReply); lines.Scan(); {
 			var event protocol.Event
 			if data, ok := bytes.CutPrefix(lines.Bytes(), []byte("data: ")); ok && json.Unmarshal(data, &event) == nil {
-				hear(event)
+				handle(event)
 			}
 		}
 	}, err

@@ -3,6 +3,7 @@
 package run
 
 import (
+	"encoding/json"
 	"errors"
 	"os"
 	"os/exec"
@@ -15,19 +16,20 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/offstage-dev/offstage/internal/home"
-	"github.com/offstage-dev/offstage/internal/proc"
 	"github.com/offstage-dev/offstage/internal/shim"
+	"github.com/offstage-dev/offstage/internal/system/home"
+	"github.com/offstage-dev/offstage/internal/system/proc"
 )
 
-// relayed are the signals that reach the command if they are sent to run.
-// TSTP joins them only at the start, since once it is caught it can no longer stop us.
+// relayed lists the signals that run forwards to the command. SIGTSTP is added only when the command starts,
+// because once it has been caught it can no longer stop this process.
 var relayed = []os.Signal{
 	syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2,
 	syscall.SIGALRM, syscall.SIGWINCH, syscall.SIGCONT,
 }
 
-// catch leaves ignored what the caller had ignored, as nohup does, so that the command inherits that.
+// catch is like signal.Notify, but skips signals that were ignored when this process started, as under nohup.
+// They stay ignored so that the command inherits that.
 func catch(signals chan<- os.Signal, which ...os.Signal) {
 	for _, sig := range which {
 		if !signal.Ignored(sig) {
@@ -39,36 +41,49 @@ func catch(signals chan<- os.Signal, which ...os.Signal) {
 // parent is run's handle on the command's parent, the shim.
 type parent struct {
 	link *link
-	// holders lists the processes to hold the lease for.
+	// holders returns the pids of the processes that should hold the lease.
 	holders func() []int
 
 	pid       int
 	paths     home.Paths
-	tree      *proc.Tree         // for the case that the shim is killed
-	witness   chan *proc.Witness // whoever has taken it out may use it
-	dismissed bool
+	tree      *proc.Tree         // used to end the command's processes if the shim is killed
+	witness   chan *proc.Witness // acts as a lock: receive the witness to use it, then send it back
+	dismissed *proc.Witness      // the witness, once it has been taken for good
 	signals   chan os.Signal
-	// These two go with the witness.
+	// These three fields may be used only while holding the witness.
 	relaying bool
-	ctrlC    bool // the whole group has had INT
+	ctrlC    bool // the whole process group has received SIGINT
+	hold     holdSignals
 
 	status syscall.WaitStatus
 }
 
-func spawn(paths home.Paths, detached bool) (*parent, error) {
+func spawn(paths home.Paths, o Options) (*parent, error) {
+	if err := proc.CheckProcfs(); err != nil {
+		return nil, err
+	}
 	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
 	if err != nil {
 		return nil, err
 	}
 	syscall.CloseOnExec(ends[0])
+	_ = syscall.SetNonblock(ends[0], true) // a blocking read would need a thread of its own
 	theirs := os.NewFile(uintptr(ends[1]), "link")
 	defer theirs.Close()
 	p := &parent{link: newLink(os.NewFile(uintptr(ends[0]), "link")), paths: paths}
-	if detached {
-		return p, p.spawnGuard(theirs)
+	args := []string{paths.Pipe, paths.Runtime, proc.Mark()}
+	if o.KeepDaemons {
+		args = append(args, shim.KeepDaemonsArg)
 	}
-	// Its end keeps the number that it has, so that the caller's files from 3 on reach the command.
-	c := shim.Command(shim.RunRole, strconv.Itoa(ends[1]), paths.Pipe, paths.Runtime)
+	if o.Detach {
+		quit := make(chan os.Signal, 1)
+		catch(quit, syscall.SIGQUIT)
+		go func() { <-quit; dieOf(syscall.SIGQUIT) }()
+		return p, p.spawnGuard(theirs, args)
+	}
+	// The shim's end of the link keeps its descriptor number, so that the caller's descriptors 3 and up reach
+	// the command unchanged.
+	c := shim.Command(shim.RunRole, append([]string{strconv.Itoa(ends[1])}, args...)...)
 	if p.pid, err = syscall.ForkExec(c.Path, c.Args, &syscall.ProcAttr{Env: append(c.Env, proc.Mark()), Files: []uintptr{0, 1, 2}}); err != nil {
 		return nil, err
 	}
@@ -80,19 +95,22 @@ func spawn(paths home.Paths, detached bool) (*parent, error) {
 	return p, nil
 }
 
-// listen gets ready while the lease is being taken, as that takes milliseconds.
-// It then passes on each signal that the command has not had itself.
+// listen sets up signal handling, which takes a few milliseconds and so runs while the lease is being taken. It
+// then forwards signals to the shim, which delivers those that the command has not already received.
 func (p *parent) listen() {
 	witness := proc.NewWitness()
 	catch(p.signals, relayed...)
-	catch(make(chan os.Signal, 1), syscall.SIGPIPE) // a message of ours must not be the command's end
+	catch(make(chan os.Signal, 1), syscall.SIGPIPE) // writing a message to a closed pipe must not kill run, and with it the command
+	prepareCodecs()
 	p.witness <- witness
 	for caught := range p.signals {
 		sig, witness := caught.(syscall.Signal), <-p.witness
 		group := witness.Saw(sig)
 		if p.relaying {
 			p.ctrlC = p.ctrlC || group && sig == syscall.SIGINT
-			p.link.send(nudge{Signal: int(sig), Group: group})
+			if !p.hold.intercept(sig) {
+				p.link.send(controlMsg{Signal: int(sig), Group: group})
+			}
 		} else if slices.Contains(fatal, sig) {
 			dieOf(sig)
 		}
@@ -100,18 +118,31 @@ func (p *parent) listen() {
 	}
 }
 
+// prepareCodecs makes encoding/json analyze the messages' types, which it does at their first use. Each side calls it
+// while the lease is being taken, so that the command does not wait for that work.
+func prepareCodecs() {
+	for _, message := range []any{&startMsg{}, &report{}} {
+		text, _ := json.Marshal(message)
+		_ = json.Unmarshal(text, message)
+	}
+}
+
 var fatal = []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM}
 
 func dieOf(sig syscall.Signal) {
+	if sig == syscall.SIGQUIT { // Go would print every goroutine's stack
+		os.Exit(128 + int(sig))
+	}
 	signal.Reset(sig)
 	_ = syscall.Kill(os.Getpid(), sig)
-	time.Sleep(time.Second) // another thread may be the one to take it
+	time.Sleep(time.Second) // the signal may be delivered to another thread
 }
 
-// spawnGuard starts a shim over the shim, to do what run would do if that were killed.
-func (p *parent) spawnGuard(theirs *os.File) error {
-	c := shim.Command(shim.GuardRole, "3", p.paths.Pipe, p.paths.Runtime)
-	cmd := &exec.Cmd{Path: c.Path, Args: c.Args, ExtraFiles: []*os.File{theirs}}
+// spawnGuard starts a guard shim, which starts the run shim as its child. If the run shim is killed, the guard
+// ends the tree, as run does for an attached command.
+func (p *parent) spawnGuard(theirs *os.File, args []string) error {
+	c := shim.Command(shim.GuardRole, append([]string{"3"}, args...)...)
+	cmd := &exec.Cmd{Path: c.Path, Args: c.Args, Env: append(c.Env, proc.Mark()), ExtraFiles: []*os.File{theirs}}
 	p.holders = sync.OnceValue(func() []int {
 		var inner int
 		p.link.receive(&inner)
@@ -120,8 +151,8 @@ func (p *parent) spawnGuard(theirs *os.File) error {
 	return proc.StartDetached(cmd)
 }
 
-// start gives the shim its order. From now on, signals are the command's.
-func (p *parent) start(o order) {
+// start tells the shim to start the command. From then on, signals are forwarded to the command.
+func (p *parent) start(o startMsg) {
 	p.tree, _ = proc.NewTree()
 	witness := <-p.witness
 	catch(p.signals, syscall.SIGTSTP)
@@ -130,27 +161,43 @@ func (p *parent) start(o order) {
 	p.witness <- witness
 }
 
-// finish waits for the shim. If it went without a report, its tree has fallen to us to end.
+// stopRelaying lets signals end this process again, once the command has ended.
+func (*parent) stopRelaying() { signal.Reset(syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM) }
+
+// end asks the shim to end the command, even if the shim is stopped.
+func (p *parent) end() {
+	p.link.send(controlMsg{End: true})
+	_ = syscall.Kill(p.pid, syscall.SIGCONT)
+}
+
+// leave stops waiting for a shim that will outlive this process, and would otherwise have exited with status.
+func (p *parent) leave(status int) { p.pid, p.status = 0, syscall.WaitStatus(status<<8) }
+
+// finish waits for the shim to exit. If the shim sent no report, this process has adopted its tree, and finish ends it.
 func (p *parent) finish(reported bool) {
 	p.dismissWitness()
 	if reported {
-		p.collect()
+		p.reap()
 		return
 	}
-	spare := p.spare()
-	p.collect()
-	p.tree.End(proc.Grace, spare)
+	p.closeWitness()
+	exempt := p.exempt()
+	p.reap()
+	p.tree.End(proc.Grace, exempt)
+	sweepServers()
 }
 
-// spare knows that a shell that became us by exec may have left us older children, which are not ours to end.
-func (p *parent) spare() proc.Spare {
-	born, broker := proc.Birth(p.pid), spareBroker(p.paths.Pipe, p.paths.Runtime)
+// exempt matches the processes that run must not end: the broker and its shims, and any process older than our
+// shim. A shell that started run with exec may have left it such older children.
+func (p *parent) exempt() proc.Exempt {
+	born, broker := proc.Birth(p.pid), shim.ExemptBroker(p.paths.Pipe, p.paths.Runtime)
 	return func(pid int) bool { return broker(pid) || proc.Birth(pid) < born }
 }
 
-func (p *parent) letGo(start func()) { p.tree.LetGo(p.spare(), start) }
+func (p *parent) withoutAdopting(start func()) { p.tree.WithoutAdopting(p.exempt(), start) }
 
-// interruption is the status to exit with if a signal to the group caught the shim as it started, and otherwise 0.
+// interruption returns the status to exit with if a signal to the process group killed the shim while it was
+// starting. Otherwise it returns 0.
 func (p *parent) interruption() int {
 	if !p.status.Signaled() || !slices.Contains(fatal, p.status.Signal()) {
 		return 0
@@ -158,7 +205,7 @@ func (p *parent) interruption() int {
 	return 128 + int(p.status.Signal())
 }
 
-func (p *parent) collect() {
+func (p *parent) reap() {
 	for p.pid != 0 {
 		if _, err := syscall.Wait4(p.pid, &p.status, 0, nil); !errors.Is(err, syscall.EINTR) {
 			p.pid = 0
@@ -166,26 +213,33 @@ func (p *parent) collect() {
 	}
 }
 
+// dismissWitness stops forwarding signals, and tells the witness to exit without waiting for it.
 func (p *parent) dismissWitness() {
-	if p.witness != nil && !p.dismissed {
-		p.dismissed = true
-		witness := <-p.witness
-		p.ctrlC = p.ctrlC || witness.Saw(syscall.SIGINT)
-		witness.Close()
+	if p.witness != nil && p.dismissed == nil {
+		p.dismissed = <-p.witness
+		p.ctrlC = p.ctrlC || p.dismissed.Saw(syscall.SIGINT)
+		p.dismissed.Dismiss()
+	}
+}
+
+func (p *parent) closeWitness() {
+	if p.dismissWitness(); p.dismissed != nil {
+		p.dismissed.Close()
 	}
 }
 
 func (p *parent) close() {
 	_ = p.link.Close()
-	p.dismissWitness()
-	p.collect()
-	// A shell goes on with its loop or script unless Ctrl-C was the death of what it ran. Its $? is 130 either way.
-	if p.ctrlC && max(p.status.ExitStatus(), p.interruption()) == 128+int(syscall.SIGINT) && underShell() {
+	p.closeWitness()
+	p.reap()
+	// A shell continues its loop or script after Ctrl-C unless its child died of SIGINT, so die of that signal.
+	// The shell's $? is 130 either way. Ctrl-C during a hold ends only the hold.
+	if p.ctrlC && p.hold.ending == nil && max(p.status.ExitStatus(), p.interruption()) == 128+int(syscall.SIGINT) && underShell() {
 		dieOf(syscall.SIGINT)
 	}
 }
 
-// underShell says whether we are in the foreground of a terminal that somebody else opened.
+// underShell reports whether this process is in the foreground of a terminal whose session another process leads.
 func underShell() bool {
 	terminal, err := os.Open("/dev/tty")
 	if err != nil {

@@ -1,4 +1,9 @@
 package run
 
-// serve has nothing to start: only Linux has xvfb-run.
-func (o *owner) serve(order, <-chan nudge) (putAway func(), ok bool) { return func() {}, true }
+// startServer does nothing, because xvfb-run exists only on Linux.
+func (o *owner) startServer(*startMsg, <-chan controlMsg) (stop func(), ok bool) {
+	return func() {}, true
+}
+
+// sweepServers does nothing.
+func sweepServers() {}

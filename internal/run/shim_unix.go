@@ -3,7 +3,6 @@
 package run
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,42 +10,43 @@ import (
 	"os/signal"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
-	"time"
 
-	"github.com/offstage-dev/offstage/internal/proc"
 	"github.com/offstage-dev/offstage/internal/shim"
+	"github.com/offstage-dev/offstage/internal/system/proc"
 )
 
-// Roles are the shims that run needs. Each takes its link's descriptor, the broker's pipe and its runtime folder.
-var Roles = shim.Roles{shim.RunRole: play((*owner).run), shim.GuardRole: play((*owner).guard)}
+// Roles are the shims that run needs. The arguments of the run and guard shims are the link's file descriptor,
+// the broker's pipe, its runtime folder and the tree's mark. The broker reads the mark, and any arguments after
+// it, from their command lines.
+var Roles = shim.Roles{shim.RunRole: shimMain((*owner).run), shim.GuardRole: shimMain((*owner).guard), shim.LogRole: continueLog}
 
-// owner is a shim's state.
+// owner is the state of a run or guard shim, which owns the command's process tree.
 type owner struct {
 	args    []string
 	file    *os.File
 	link    *link
 	tree    *proc.Tree
-	spare   proc.Spare
+	exempt  proc.Exempt
 	signals chan os.Signal
-	stopped atomic.Bool // the command is, as by Ctrl-Z
-	status  int         // to exit with: an attached command's own
+	status  int // the shim's exit status, which is an attached command's status
+	server  int // the pid of the command's own X server, if it has one
 
-	mirroring sync.Mutex // held while stopped is changed and run is told
+	observer *observer
+	// stopObserving waits for the evidence, and finishes the recordings. It may be called more than once, and concurrently.
+	stopObserving func()
 }
 
-func play(role func(*owner)) func([]string) int {
+func shimMain(role func(*owner)) func([]string) int {
 	return func(args []string) int {
 		tree, err := proc.NewTree()
-		if err != nil || len(args) != 3 {
+		if err != nil || len(args) < 4 {
 			return StatusFailed
 		}
 		fd, _ := strconv.Atoi(args[0])
 		syscall.CloseOnExec(fd)
-		o := &owner{args: args, file: os.NewFile(uintptr(fd), "link"), tree: tree, spare: spareBroker(args[1], args[2]), signals: make(chan os.Signal, 8)}
+		o := &owner{args: args, file: os.NewFile(uintptr(fd), "link"), tree: tree, exempt: shim.ExemptBroker(args[1], args[2]), signals: make(chan os.Signal, 8)}
 		o.link = newLink(o.file)
 		catch(o.signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
 		role(o)
@@ -54,44 +54,47 @@ func play(role func(*owner)) func([]string) int {
 	}
 }
 
-// spareBroker picks out our own broker and its shims. A nested run may have
-// brought them back, which leaves them in this tree while others rely on them.
-// A remote broker's stand-in ends by itself, once it has given its lease back.
-func spareBroker(pipe, runtime string) proc.Spare {
-	return func(pid int) bool {
-		line := proc.Args(pid)
-		if role, args, ok := shim.Parse(line); ok {
-			return role == shim.RemoteRole || len(args) == 1 && strings.HasPrefix(args[0], runtime+"/")
-		}
-		return len(line) > 1 && line[1] == "--serve" && slices.Contains(line, pipe)
-	}
-}
-
+// guard is the guard shim's main function. It starts the run shim, and ends the tree if that shim is killed.
 func (o *owner) guard() {
 	c := shim.Command(shim.RunRole, o.args...)
 	c.Files = []*os.File{os.Stdin, os.Stdout, os.Stderr, o.file}
+	stopped := make(chan struct{}, 1)
+	c.Paused = func(bool) {
+		select {
+		case stopped <- struct{}{}:
+		default:
+		}
+	}
 	inner, err := o.tree.Start(c)
 	if err != nil {
 		return
 	}
 	o.link.send(inner.PID)
 	_ = o.link.Close()
-	select {
-	case <-inner.Done():
-	case <-o.signals:
-		o.tree.Signal(inner, syscall.SIGTERM)
-		o.tree.Signal(inner, syscall.SIGCONT)
-		inner.Wait()
+	for running := true; running; {
+		select {
+		case <-inner.Done():
+			running = false
+		case <-stopped: // the command's timeout and its log both depend on the inner shim
+			o.tree.Signal(inner, syscall.SIGCONT)
+		case <-o.signals:
+			o.tree.Signal(inner, syscall.SIGTERM)
+			o.tree.Signal(inner, syscall.SIGCONT)
+		}
 	}
-	o.tree.End(proc.Grace, o.spare)
+	if inner.Wait() != 0 { // otherwise it has ended the tree, apart from the daemons that it was told to keep
+		o.tree.End(proc.Grace, o.exempt)
+	}
 }
 
+// run is the run shim's main function. It waits for run's startMsg, runs the command, and ends the tree.
 func (o *owner) run() {
-	var start order
-	ordered := make(chan bool, 1)
-	go func() { ordered <- o.link.receive(&start) }()
+	var start startMsg
+	received := make(chan bool, 1)
+	prepareCodecs()
+	go func() { received <- o.link.receive(&start) }()
 	select {
-	case ok := <-ordered:
+	case ok := <-received:
 		if !ok {
 			return
 		}
@@ -99,36 +102,38 @@ func (o *owner) run() {
 		o.giveUp(sig)
 		return
 	}
-	stopRecording, ok := o.record(start)
+	stop, ok := o.record(start)
 	if !ok {
 		return
 	}
-	defer stopRecording()
+	o.stopObserving = sync.OnceFunc(stop)
+	defer o.stopObserving()
 	if start.Log != "" {
 		o.runDetached(start)
 	} else {
 		o.runAttached(start)
 	}
+	if start.KeepDaemons {
+		shim.LeaveReceipt(start.Env.Set["OFFSTAGE_DIR"], o.args[3])
+	}
 }
 
-// giveUp is for a signal that comes before there is a command to have it.
+// giveUp handles a signal that arrives before the command has started. It reports the status that the signal
+// would give.
 func (o *owner) giveUp(sig os.Signal) {
 	o.status = 128 + int(sig.(syscall.Signal))
 	o.link.send(report{Status: o.status, Ended: true})
 }
 
-// start starts the command, or reports why it cannot.
-func (o *owner) start(start order, c proc.Command) *proc.Child {
-	c.Path, c.Env, c.Tethered = string(start.Path), proc.Environ(start.Env), true
-	if start.Desktop != "" {
-		c.Env = slices.DeleteFunc(c.Env, func(v string) bool { return strings.HasPrefix(v, "WAYLAND_SOCKET=") })
-	}
+// start starts the command. On failure it sends a report and returns nil.
+func (o *owner) start(start startMsg, c proc.Command) *proc.Child {
+	c.Path, c.Env, c.Tethered = string(start.Path), start.Env.Environ(), true
 	for _, arg := range start.Args {
 		c.Args = append(c.Args, string(arg))
 	}
 	flush := make(chan os.Signal, 1)
 	catch(flush, syscall.SIGTERM)
-	signal.Stop(flush) // which waits until every signal so far has been delivered
+	signal.Stop(flush) // Stop waits until every signal received so far has been delivered
 	if len(o.signals) > 0 {
 		o.giveUp(<-o.signals)
 		return nil
@@ -141,7 +146,7 @@ func (o *owner) start(start order, c proc.Command) *proc.Child {
 	}
 	if err != nil {
 		status, why := cannotRun(name, err)
-		if errors.Is(err, fs.ErrNotExist) { // run had found the file itself
+		if errors.Is(err, fs.ErrNotExist) { // run found the file, so it is the interpreter that is missing
 			why = fmt.Errorf("%s names an interpreter that is missing; check its #! line, and that its lines do not end in CR LF", name)
 		}
 		o.link.send(report{Status: status, Failure: why.Error()})
@@ -160,39 +165,31 @@ func isText(path string) bool {
 	return !slices.Contains(head[:n], 0)
 }
 
-func (o *owner) runAttached(start order) {
-	runner, err := proc.Open(os.Getppid())
+// runAttached runs a command that shares run's terminal and streams, and reports to run when its tree has ended.
+func (o *owner) runAttached(start startMsg) {
+	job, err := newJobControl(o.tree, start.Timeout, start.Hold.For > 0)
 	if err != nil {
 		return
 	}
-	// The shell watches run, so run must stop and go on when the command does.
-	mirror := func(stopped bool) {
-		o.mirroring.Lock()
-		defer o.mirroring.Unlock()
-		if o.stopped.Store(stopped); stopped {
-			_ = runner.Signal(syscall.SIGSTOP)
-		} else {
-			_ = runner.Signal(syscall.SIGCONT)
-		}
-	}
-	nudges := make(chan nudge) // closed when run asks for the end, or has gone
+	proc.ContinueOnInput(o.file)      // a stopped shim must still notice a forwarded signal, or run's exit
+	messages := make(chan controlMsg) // closed when run asks to end the command, or exits
 	go func() {
-		defer close(nudges)
-		for n := (nudge{}); o.link.receive(&n) && !n.End; {
-			nudges <- n
+		defer close(messages)
+		for m := (controlMsg{}); o.link.receive(&m) && !m.End; {
+			messages <- m
 		}
 	}()
-	putAway, ok := o.serve(start, nudges)
+	cleanUp, ok := o.startServer(&start, messages)
 	if !ok {
 		return
 	}
-	// The command stays in run's group, where the terminal reaches it. The shim
-	// then leaves, so that a KILL to that whole group leaves somebody to clear up.
-	group := syscall.Getpgrp()
-	child := o.start(start, proc.Command{Paused: mirror})
+	// The command stays in run's process group, so that it receives the terminal's signals. The shim then leaves
+	// the group, so that it survives a SIGKILL to the whole group and can clean up.
+	group, session := syscall.Getpgrp(), ownSession()
+	child := o.start(start, proc.Command{Paused: job.mirror})
 	if child == nil {
-		o.tree.End(proc.Grace, o.spare)
-		putAway()
+		o.tree.End(proc.Grace, o.exempt)
+		cleanUp()
 		return
 	}
 	_, _ = syscall.Setsid()
@@ -200,61 +197,39 @@ func (o *owner) runAttached(start order) {
 	asked := make(chan struct{})
 	go func() {
 		defer close(asked)
-		for n := range nudges {
-			if start.Chromium && n.Signal == int(syscall.SIGTERM) {
-				n.Signal = int(chromiumQuit)
+		for m := range messages {
+			if start.Chromium {
+				m.Signal = int(signalForChromium(syscall.Signal(m.Signal)))
 			}
-			o.relay(child, n, group)
+			job.relay(child, m, group)
 		}
 	}()
-	ended := o.await(child.Done(), asked)
+	ended := o.awaitAttached(start, child, asked)
 	if ended && start.Chromium {
-		o.closeChromium(child)
+		closeChromium(o.tree, child)
 	}
-	o.tree.End(proc.Grace, o.spare)
-	putAway()
-	if o.stopped.Load() {
-		mirror(false)
+	if start.Linger && !ended && !o.tree.Empty(o.exempt) {
+		job.finish()
+		o.status = child.Wait()
+		o.linger()
+		return
 	}
+	if start.Hold.For > 0 && !ended {
+		job.finish()
+		o.await(nil, asked) // run times the hold
+	}
+	exempt := o.exempt
+	if start.KeepDaemons {
+		exempt = o.exemptKept(child, session, ended)
+	}
+	o.tree.End(proc.Grace, exempt)
+	cleanUp()
+	job.finish()
 	o.status = child.Wait()
-	o.link.send(report{Status: o.status, Ended: ended})
+	o.link.send(report{Status: o.status, Ended: ended, Kept: start.KeepDaemons && !o.tree.Empty(o.exempt)})
 }
 
-const (
-	// chromiumQuit has Chromium write out its cookies, which TERM does not.
-	chromiumQuit     = syscall.SIGHUP
-	chromiumPatience = 15 * time.Second
-)
-
-func (o *owner) closeChromium(child *proc.Child) {
-	o.tree.Signal(child, chromiumQuit)
-	o.tree.Signal(child, syscall.SIGCONT)
-	select {
-	case <-child.Done():
-	case <-time.After(chromiumPatience):
-	}
-}
-
-func (o *owner) relay(child *proc.Child, n nudge, group int) {
-	sig := syscall.Signal(n.Signal)
-	own, _ := syscall.Getpgid(child.PID)
-	hadIt := n.Group && own == group
-	if !hadIt && (sig != syscall.SIGCONT || o.onlyRunGoesOn()) {
-		o.tree.Signal(child, sig)
-	}
-}
-
-// onlyRunGoesOn tells a CONT that is news from the echo of our own, and from one that a later stop has overtaken.
-func (o *owner) onlyRunGoesOn() bool {
-	if o.stopped.Load() {
-		time.Sleep(100 * time.Millisecond) // that may be old news, of a stop before the last fg
-	}
-	o.mirroring.Lock()
-	defer o.mirroring.Unlock()
-	return o.stopped.Load() && !proc.Stopping(os.Getppid())
-}
-
-// await waits until done, or until the tree must be ended, and says which.
+// await blocks until done is closed, and returns false. It returns true instead if the tree must be ended first.
 func (o *owner) await(done, asked <-chan struct{}) (ended bool) {
 	for {
 		select {
@@ -263,32 +238,39 @@ func (o *owner) await(done, asked <-chan struct{}) (ended bool) {
 		case <-asked:
 			return true
 		case sig := <-o.signals:
-			if sig == syscall.SIGTERM { // any other was for the group that the shim was just leaving
+			if sig == syscall.SIGTERM { // any other signal was meant for the group that the shim was about to leave
 				return true
 			}
 		}
 	}
 }
 
-func (o *owner) runDetached(start order) {
-	log, err := os.OpenFile(start.Log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-	if err != nil {
-		o.link.send(report{Status: StatusFailed, Failure: fmt.Sprintf("cannot make the command's log: %v", err)})
-		return
+// startDetached is like start, for a command whose output goes to a log.
+func (o *owner) startDetached(start startMsg, output *os.File) *proc.Child {
+	// The command gets its own process group. Otherwise its "kill 0" would kill the shims too.
+	return o.start(start, proc.Command{Files: []*os.File{os.Stdin, output, output}, OwnGroup: true})
+}
+
+// awaitRest blocks until the processes that a command left have exited, apart from its daemons if those are to be kept.
+func (o *owner) awaitRest(command *proc.Child, keepDaemons bool) {
+	if keepDaemons {
+		o.awaitOnlyDaemons(command)
+	} else {
+		o.tree.AwaitEmpty(o.exempt)
 	}
-	// In a group of its own, or its "kill 0" would be the shims' end.
-	if o.start(start, proc.Command{Files: []*os.File{os.Stdin, log, log}, OwnGroup: true}) == nil {
-		return
+}
+
+// endDetached ends a detached command's tree, and finishes its log.
+func (o *owner) endDetached(start startMsg, command *proc.Child, log *commandLog) {
+	exempt := o.exempt
+	if start.KeepDaemons {
+		exempt = o.exemptDaemons(command, ownSession())
 	}
-	o.link.send(report{})
-	empty, overdue := make(chan struct{}), make(chan struct{})
-	go func() { o.tree.AwaitEmpty(o.spare); close(empty) }()
-	if start.Timeout > 0 {
-		time.AfterFunc(start.Timeout, func() {
-			fmt.Fprintf(log, "offstage: the command was ended after %s (--timeout)%s\n", start.Timeout, start.Capture.saveScreen(context.Background()))
-			close(overdue)
-		})
+	o.tree.End(proc.Grace, exempt)
+	if !log.finish() && start.KeepDaemons {
+		// A daemon still has the pipe, and would get SIGPIPE if nobody read it.
+		c := shim.Command(shim.LogRole, start.Log)
+		c.Files = []*os.File{log.output, os.Stdout, os.Stderr}
+		_, _ = o.tree.Start(c)
 	}
-	o.await(empty, overdue)
-	o.tree.End(proc.Grace, o.spare)
 }

@@ -5,17 +5,21 @@ import (
 	"fmt"
 	"os"
 	"strconv"
-	"time"
+	"sync"
 
-	"github.com/offstage-dev/offstage/internal/ipc"
-	"github.com/offstage-dev/offstage/internal/proc"
 	"github.com/offstage-dev/offstage/internal/shim"
-	"github.com/offstage-dev/offstage/internal/win32"
+	"github.com/offstage-dev/offstage/internal/system/ipc"
+	"github.com/offstage-dev/offstage/internal/system/proc"
+	"github.com/offstage-dev/offstage/internal/system/win32"
 )
 
-// Roles are the shims that run needs. Its one takes its link's two handles and
-// the broker's pipe. It needs no guard, as its job ends if it is killed.
-var Roles = shim.Roles{shim.RunRole: play}
+// Roles has the only shim that run needs on Windows. Its arguments are the link's two handles and the broker's
+// pipe. There is no guard shim, because the job ends the tree if the shim is killed.
+var Roles = shim.Roles{shim.RunRole: shimMain}
+
+// desktopsAreRecreated is true under Wine, which destroys an unused desktop and creates it again for the next program. It is
+// then not an error if the desktop cannot be opened.
+var desktopsAreRecreated bool
 
 // owner is a shim's state.
 type owner struct {
@@ -23,10 +27,14 @@ type owner struct {
 	tree    *proc.Tree
 	pipe    string
 	revoked <-chan struct{}
+
+	observer *observer
+	// stopObserving waits for the evidence, and finishes the recordings. It may be called more than once, and concurrently.
+	stopObserving func()
 }
 
-func play(args []string) int {
-	outlastConsoleEvents()
+func shimMain(args []string) int {
+	surviveConsoleEvents()
 	tree, err := proc.NewTree()
 	if err != nil || len(args) != 3 {
 		return StatusFailed
@@ -37,11 +45,11 @@ func play(args []string) int {
 	}
 	o.link.send(true)
 
-	var start order
-	ordered := make(chan bool, 1)
-	go func() { ordered <- o.link.receive(&start) }()
+	var start startMsg
+	received := make(chan bool, 1)
+	go func() { received <- o.link.receive(&start) }()
 	select {
-	case ok := <-ordered:
+	case ok := <-received:
 		if ok {
 			o.run(start)
 		}
@@ -56,13 +64,24 @@ func inherit(handle string) *os.File {
 	return os.NewFile(uintptr(value), "link")
 }
 
-func (o *owner) run(start order) {
-	// A console program has no hold on its desktop, which would go with a broker that crashed.
+func (o *owner) run(start startMsg) {
+	// Hold the desktop open. A console program does not, so the desktop would be destroyed if the broker crashed.
 	if start.Desktop != "" {
-		if desktop, err := win32.OpenDesktop(start.Desktop); err == nil {
+		desktop, err := win32.OpenDesktop(start.Desktop)
+		if err == nil {
 			defer desktop.Close()
+		} else if !desktopsAreRecreated {
+			o.link.send(report{Status: StatusFailed, Failure: fmt.Sprintf(
+				"cannot open desktop %s: %v; a desktop can be used only in the Windows session and window station of its broker", start.Desktop, err)})
+			return
 		}
 	}
+	stop, ok := o.record(start)
+	if !ok {
+		return
+	}
+	o.stopObserving = sync.OnceFunc(stop)
+	defer o.stopObserving()
 	if start.Log != "" {
 		o.runDetached(start)
 	} else {
@@ -70,9 +89,9 @@ func (o *owner) run(start order) {
 	}
 }
 
-// start starts the command, or reports why it cannot.
-func (o *owner) start(start order, files []*os.File) *proc.Child {
-	c := proc.Command{Path: string(start.Path), Verbatim: start.Verbatim, Env: proc.Environ(start.Env), Desktop: start.Desktop, Files: files}
+// start starts the command. On failure it sends a report and returns nil.
+func (o *owner) start(start startMsg, files []*os.File) *proc.Child {
+	c := proc.Command{Path: string(start.Path), Verbatim: start.Verbatim, Env: start.Env.Environ(), Desktop: start.Desktop, Files: files}
 	for _, arg := range start.Args {
 		c.Args = append(c.Args, string(arg))
 	}
@@ -84,8 +103,8 @@ func (o *owner) start(start order, files []*os.File) *proc.Child {
 	return child
 }
 
-// isBroker picks out our own broker. A nested run may have brought it back,
-// which leaves it in this tree while others rely on it.
+// isBroker reports whether pid is our own broker. A nested run may have restarted the broker, which puts it in
+// this tree although other clients rely on it.
 func (o *owner) isBroker(pid int) bool {
 	p, err := proc.Open(pid)
 	if err != nil {
@@ -95,7 +114,7 @@ func (o *owner) isBroker(pid int) bool {
 	if name := p.Name(); name != "offstaged.exe" && name != "tbbroker.exe" {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), releasePatience)
+	ctx, cancel := context.WithTimeout(context.Background(), releaseTimeout)
 	defer cancel()
 	conn, err := ipc.Dial(ctx, o.pipe)
 	if err != nil {
@@ -106,9 +125,8 @@ func (o *owner) isBroker(pid int) bool {
 	return serving == pid
 }
 
-// await waits until done, or until the tree must be ended, and then ends what is left.
+// await blocks until done is closed, and returns false. It returns true instead if the tree must be ended first.
 func (o *owner) await(done, asked <-chan struct{}) (ended bool) {
-	defer o.tree.End(proc.Grace, o.isBroker)
 	select {
 	case <-done:
 		return false
@@ -118,7 +136,7 @@ func (o *owner) await(done, asked <-chan struct{}) (ended bool) {
 	return true
 }
 
-func (o *owner) runAttached(start order) {
+func (o *owner) runAttached(start startMsg) {
 	child := o.start(start, nil)
 	if child == nil {
 		return
@@ -126,29 +144,44 @@ func (o *owner) runAttached(start order) {
 	asked := make(chan struct{})
 	go func() {
 		defer close(asked)
-		o.link.receive(&nudge{}) // which can only be to end, as can run's going
+		o.link.receive(&controlMsg{}) // any message, or run's exit, means that the command must end
 	}()
-	ended := o.await(child.Done(), asked)
+	ended := o.awaitAttached(start, child, asked)
+	if start.Linger && !ended {
+		o.linger(child.Wait())
+		return
+	}
+	if start.Hold.For > 0 && !ended {
+		o.await(nil, asked) // run times the hold
+	}
+	// Daemons cannot be identified on Windows, so no process is kept if the command was ended.
+	if ended || !start.KeepDaemons || o.tree.Untether() != nil {
+		o.tree.End(proc.Grace, o.isBroker)
+	}
 	o.link.send(report{Status: child.Wait(), Ended: ended})
 }
 
-func (o *owner) runDetached(start order) {
-	log, err := os.OpenFile(start.Log, os.O_CREATE|os.O_WRONLY, 0o600) // many programs cannot write to a handle that may only append
-	if err != nil {
-		o.link.send(report{Status: StatusFailed, Failure: fmt.Sprintf("cannot make the command's log: %v", err)})
-		return
-	}
-	if o.start(start, []*os.File{os.Stdin, log, log}) == nil {
-		return
-	}
-	o.link.send(report{})
-	empty, overdue := make(chan struct{}), make(chan struct{})
+// linger reports that a command in an open lease has exited, and then looks after the processes that it left, until they
+// exit or the lease ends.
+func (o *owner) linger(status int) {
+	_, _, _ = os.Stdin.Close(), os.Stdout.Close(), os.Stderr.Close() // a caller may read the command's output to its end
+	o.link.send(report{Status: status, Lingers: true})
+	empty := make(chan struct{})
 	go func() { o.tree.AwaitEmpty(o.isBroker); close(empty) }()
-	if start.Timeout > 0 {
-		time.AfterFunc(start.Timeout, func() {
-			fmt.Fprintf(log, "offstage: the command was ended after %s (--timeout)%s\r\n", start.Timeout, start.Capture.saveScreen(context.Background()))
-			close(overdue)
-		})
-	}
-	o.await(empty, overdue)
+	o.await(empty, nil)
+	o.tree.End(proc.Grace, o.isBroker)
+}
+
+// startDetached is like start, for a command whose output goes to a log.
+func (o *owner) startDetached(start startMsg, output *os.File) *proc.Child {
+	return o.start(start, []*os.File{os.Stdin, output, output})
+}
+
+// awaitRest blocks until the processes that a command left have exited. Daemons cannot be identified on Windows.
+func (o *owner) awaitRest(*proc.Child, bool) { o.tree.AwaitEmpty(o.isBroker) }
+
+// endDetached ends a detached command's tree, and finishes its log.
+func (o *owner) endDetached(_ startMsg, _ *proc.Child, log *commandLog) {
+	o.tree.End(proc.Grace, o.isBroker)
+	log.finish()
 }

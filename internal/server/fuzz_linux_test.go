@@ -1,4 +1,4 @@
-// Package server_test fuzzes the front doors, with a real broker behind them.
+// Package server_test fuzzes the pipe and HTTP servers against a real broker.
 package server_test
 
 import (
@@ -18,18 +18,19 @@ import (
 	"unicode/utf8"
 
 	"github.com/offstage-dev/offstage/internal/broker"
+	"github.com/offstage-dev/offstage/internal/broker/logfile"
 	"github.com/offstage-dev/offstage/internal/desktop"
 	"github.com/offstage-dev/offstage/internal/lease"
-	"github.com/offstage-dev/offstage/internal/logfile"
-	"github.com/offstage-dev/offstage/internal/rig"
-	"github.com/offstage-dev/offstage/internal/rig/hollow"
 	"github.com/offstage-dev/offstage/internal/server/api"
+	"github.com/offstage-dev/offstage/internal/server/auth"
 	"github.com/offstage-dev/offstage/internal/server/cdp"
 	"github.com/offstage-dev/offstage/internal/server/pdpp"
 	"github.com/offstage-dev/offstage/internal/server/pipe"
 	"github.com/offstage-dev/offstage/internal/server/wire"
 	"github.com/offstage-dev/offstage/internal/shim"
-	"github.com/offstage-dev/offstage/internal/sim"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig/hollow"
+	"github.com/offstage-dev/offstage/internal/testing/sim"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
@@ -48,9 +49,9 @@ func open(t *testing.T) (*broker.Broker, *cdp.Gateway) {
 	b, gateway, err := hollow.Open(t.TempDir(), broker.Options{Rules: rules, Store: sim.NewMemory()})
 	rig.Check(t, err)
 	t.Cleanup(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), rig.Patience)
+		ctx, cancel := context.WithTimeout(context.Background(), rig.Timeout)
 		defer cancel()
-		if err := b.Stop(ctx); err != nil {
+		if _, err := b.Stop(ctx, false); err != nil {
 			t.Errorf("the broker cannot be stopped: %v", err)
 		}
 		b.Close()
@@ -58,7 +59,7 @@ func open(t *testing.T) (*broker.Broker, *cdp.Gateway) {
 	return b, gateway
 }
 
-// checkReply holds a line to the protocol's shape.
+// checkReply fails the test unless line is a well-formed protocol message.
 func checkReply(t *testing.T, line []byte) {
 	t.Helper()
 	var reply struct {
@@ -95,11 +96,11 @@ func FuzzLines(f *testing.F) {
 		listener, err := net.Listen("unix", filepath.Join(t.TempDir(), "s"))
 		rig.Check(t, err)
 		defer listener.Close()
-		go (&pipe.Server{Broker: b, Log: &logfile.Log{}, Stop: func() error { return nil }, Restart: func() error { return nil }}).Serve(t.Context(), listener)
+		go (&pipe.Server{Broker: b, Log: &logfile.Log{}, Stop: func(bool) ([]string, error) { return nil, nil }, Restart: func() error { return nil }}).Serve(t.Context(), listener)
 		conn, err := net.Dial("unix", listener.Addr().String())
 		rig.Check(t, err)
 		defer conn.Close()
-		_ = conn.SetDeadline(time.Now().Add(rig.Patience))
+		_ = conn.SetDeadline(time.Now().Add(rig.Timeout))
 
 		go func() { _, _ = io.WriteString(conn, lines+"\n"+`{"op": "hello", "id": "the last"}`+"\n") }()
 		for replies, line := bufio.NewReader(conn), []byte{}; !bytes.HasPrefix(line, []byte(`{"id":"the last","ok":true`)); {
@@ -126,14 +127,14 @@ func FuzzBodies(f *testing.F) {
 		_, err := b.LeaseFor(t.Context(), protocol.LeaseRequest{Browser: &protocol.BrowserRequest{}}, time.Hour, "")
 		rig.Check(t, err)
 		mux := http.NewServeMux()
-		(&api.Server{Broker: b, Gateway: gateway, Token: "t"}).Mount(mux)
+		(&api.Server{Gate: auth.NewGate(b, "t"), Gateway: gateway}).Mount(mux)
 
 		ctx := context.WithValue(t.Context(), http.LocalAddrContextKey, &net.TCPAddr{Port: 1})
 		path, answer := paths[int(route)%len(paths)], httptest.NewRecorder()
 		request := httptest.NewRequestWithContext(ctx, http.MethodPost, "http://127.0.0.1:1"+path, strings.NewReader(body))
 		request.RemoteAddr = "127.0.0.1:2"
 		request.Header.Set("Authorization", "Bearer t")
-		(&pdpp.Server{Broker: b, Token: "t", Shows: pdpp.Presentations{pdpp.Headless}}).Before(mux).ServeHTTP(answer, request)
+		(&pdpp.Server{Gate: auth.NewGate(b, "t"), Shows: pdpp.Presentations{pdpp.Headless}}).Before(mux).ServeHTTP(answer, request)
 
 		if strings.HasPrefix(path, "/v1") {
 			checkReply(t, answer.Body.Bytes())

@@ -7,16 +7,18 @@ import (
 
 	"golang.org/x/sys/windows"
 
-	"github.com/offstage-dev/offstage/internal/proc"
-	"github.com/offstage-dev/offstage/internal/win32"
+	"github.com/offstage-dev/offstage/internal/system/proc"
+	"github.com/offstage-dev/offstage/internal/system/win32"
 )
 
-// A shim under offstage run is known by an event that is named after it, and that stands in for SIGTERM.
+// eventName returns the name of the event that a run shim creates. The event's existence identifies the process
+// as a shim, and setting the event takes the place of SIGTERM.
 func eventName(id proc.ID) *uint16 {
 	return windows.StringToUTF16Ptr(fmt.Sprintf(`Global\offstage-shim-%d-%d`, id.PID, id.Start))
 }
 
-// Announce makes this process one that Is accepts. The channel is closed when End is called on it.
+// Announce marks this process as a shim, so that Is returns true for it. The returned channel is closed when End
+// is called on this process.
 func Announce() (<-chan struct{}, error) {
 	self, err := proc.Open(os.Getpid())
 	if err != nil {
@@ -51,3 +53,15 @@ func end(p *proc.Process) error {
 	}
 	return errors.Join(windows.SetEvent(event), windows.Close(event))
 }
+
+// ExemptBroker matches no process, since Windows has no strays to end.
+func ExemptBroker(_, _ string) proc.Exempt { return func(int) bool { return false } }
+
+// TreeOf returns no tree, since a shim's job ends when the shim is killed.
+func TreeOf(*proc.Process, proc.ID, string) Tree { return Tree{} }
+
+// OlderTree returns no tree, as TreeOf does.
+func OlderTree(proc.ID, int, string) Tree { return Tree{} }
+
+// ExemptBrokerOf matches no process, as ExemptBroker does.
+func ExemptBrokerOf(*proc.Process) proc.Exempt { return nil }

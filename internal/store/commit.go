@@ -15,11 +15,11 @@ import (
 const (
 	// keptStops bounds the history of stops.
 	keptStops = 1000
-	// mostRows is how many one statement takes. Each is a round trip saved.
-	mostRows = 128
+	// maxRows is the most rows that one statement handles. Batching rows saves round trips.
+	maxRows = 128
 )
 
-// table is one that has a key and a value.
+// table describes a table with one key column and one value column.
 type table struct{ name, key, value string }
 
 var (
@@ -27,16 +27,18 @@ var (
 	surfaces = table{"surfaces", "id", "record"}
 	counters = table{"counters", "name", "value"}
 	bars     = table{"bars", "number", "name"}
+	users    = table{"named_users", "name", "record"}
+	ports    = table{"stable_ports", "port", "record"}
 )
 
-// batch is what some writes come to.
+// batch is the net effect of a list of writes.
 type batch struct {
 	rows  map[table]map[any]any // a nil value deletes
 	stops []lease.DropSurface
 }
 
 func gather(writes []lease.Write) (batch, error) {
-	b := batch{rows: map[table]map[any]any{leases: {}, surfaces: {}, counters: {}, bars: {}}}
+	b := batch{rows: map[table]map[any]any{leases: {}, surfaces: {}, counters: {}, bars: {}, users: {}, ports: {}}}
 	for _, write := range writes {
 		var text []byte
 		var err error
@@ -55,6 +57,14 @@ func gather(writes []lease.Write) (batch, error) {
 			b.rows[bars][w.Number] = w.Name
 		case lease.DropBar:
 			b.rows[bars][w.Number] = nil
+		case lease.PutUser:
+			text, err = json.Marshal(w.User)
+			b.rows[users][w.User.Name] = string(text)
+		case lease.DropUser:
+			b.rows[users][w.Name] = nil
+		case lease.StablePort:
+			text, err = json.Marshal(w)
+			b.rows[ports][int64(w.Port)] = string(text)
 		case lease.SetCounter:
 			b.rows[counters][w.Name] = w.Value
 		default:
@@ -73,6 +83,10 @@ func (s *Store) Commit(ctx context.Context, writes []lease.Write) error {
 	if err != nil {
 		return err
 	}
+	return s.commitBatch(ctx, b)
+}
+
+func (s *Store) commitBatch(ctx context.Context, b batch) error {
 	tx, err := s.db.BeginTx(ctx, nil)
 	if err != nil {
 		return err
@@ -127,7 +141,7 @@ func recordStops(ctx context.Context, tx *sql.Tx, stops []lease.DropSurface) err
 
 // execRows runs a statement whose %s stands for a list of rows, each in parentheses.
 func execRows(ctx context.Context, tx *sql.Tx, statement string, rows [][]any) error {
-	for some := range slices.Chunk(rows, mostRows) {
+	for some := range slices.Chunk(rows, maxRows) {
 		var args []any
 		var tuples []string
 		for _, row := range some {

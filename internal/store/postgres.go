@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -16,76 +17,76 @@ import (
 )
 
 const (
-	// commitPatience is how long PostgreSQL may take over a commit before it counts as lost.
-	commitPatience = 5 * time.Second
-	// silence is how long PostgreSQL lets a quiet broker keep the lock. By then that broker knows it is cut off.
-	silence = 2 * commitPatience
-	// lockPatience is how long a new broker waits for its predecessor's lock.
-	lockPatience = 3 * silence
-
-	// lockKey gives each schema a lock of its own.
-	lockKey = `hashtext('offstage'), hashtext(coalesce(current_schema(), ''))`
+	// commitTimeout is how long a commit may take before the connection to PostgreSQL counts as lost.
+	commitTimeout = 5 * time.Second
+	// idleTimeout is how long PostgreSQL lets a silent broker keep the lock. By then that broker knows that it has
+	// lost its connection.
+	idleTimeout = 2 * commitTimeout
 )
 
-// ErrSuperseded means that another broker has taken the store, so that all we know of it is stale.
+// ErrSuperseded means that another broker has taken over the store, so this broker's state is stale.
 var ErrSuperseded = errors.New("another broker has taken over the database")
 
-// Postgres is a Store that one broker has at a time. Every statement goes over
-// the one connection that holds an advisory lock, so none succeeds without it.
-// It must be given a Commit, if only an empty one, every few seconds.
+// Postgres is a Store that only one broker can use at a time. Every statement goes over the one connection that
+// holds an advisory lock, so none succeeds without the lock. The caller must call Commit every few seconds, even
+// with no writes, to keep the lock.
+//
+// The owner table has one row of text: the name of the broker that took the store last, then a space and that
+// broker's announcement, if it has made one.
 type Postgres struct {
 	*Store
-	hooks  Hooks
-	name   string      // ours, in the owner table
-	owning atomic.Bool // name has been written there
+	hooks     Hooks
+	connector *connector
+	name      string // this broker's name in the owner table
+
+	locked      atomic.Bool // a new connection must take the lock
+	owning      atomic.Bool // name has been written to the owner table
+	reconnected atomic.Bool // the connection has been replaced since the tables were last known to match committed
+	committed   snapshot    // used only by Own and Commit
 }
 
-// Hooks are how a Postgres speaks to its broker.
+// Hooks are the callbacks through which a Postgres reports to its broker.
 type Hooks struct {
 	Logf func(format string, args ...any)
-	// Superseded is called on meeting ErrSuperseded, after which nothing will succeed.
+	// Superseded is called when ErrSuperseded occurs. No operation succeeds after that.
 	Superseded func()
 }
 
-// OpenPostgres takes the database at a URL, making or upgrading its tables as needed.
+// OpenPostgres opens and locks the database at a URL, creating or upgrading its tables as needed.
 func OpenPostgres(ctx context.Context, url string, hooks Hooks) (*Postgres, error) {
-	config, err := pgx.ParseConfig(url)
+	p, err := NewPostgres(url, hooks)
 	if err != nil {
-		// Its message quotes the URL, and a malformed one can hide its password from the redaction.
-		return nil, errors.New("--store is not a URL that PostgreSQL would take; check its port and parameters, and percent-encode its password")
+		return nil, err
 	}
-	config.ConnectTimeout = commitPatience
-	config.RuntimeParams["application_name"] = "offstaged"
-	config.RuntimeParams["idle_session_timeout"] = fmt.Sprint(silence.Milliseconds())
-	config.RuntimeParams["idle_in_transaction_session_timeout"] = fmt.Sprint(silence.Milliseconds())
-
-	p := &Postgres{hooks: hooks, name: rand.Text()}
-	p.Store = &Store{db: stdlib.OpenDB(*config, stdlib.OptionAfterConnect(p.lock))}
-	p.db.SetMaxOpenConns(1)
-	if err = p.db.PingContext(ctx); err == nil {
-		err = migrate(ctx, goose.DialectPostgres, p.db)
-	}
-	if err == nil {
-		_, err = p.db.ExecContext(ctx, `UPDATE owner SET broker = $1`, p.name)
+	if err = p.awaitPredecessor(ctx); err == nil {
+		err = p.Own(ctx)
 	}
 	if err != nil {
 		_ = p.Close()
-		return nil, fmt.Errorf("cannot use the database: %w", err)
+		return nil, err
 	}
-	p.owning.Store(true)
 	return p, nil
 }
 
-// lock admits a new connection to the pool only once that holds the lock.
-func (p *Postgres) lock(ctx context.Context, conn *pgx.Conn) error {
-	var locked bool
-	err := conn.QueryRow(ctx, `SELECT pg_try_advisory_lock(`+lockKey+`)`).Scan(&locked)
-	switch {
-	case err != nil:
-	case p.owning.Load():
-		err = p.resume(ctx, conn, locked)
-	case !locked:
-		err = p.awaitLock(ctx, conn)
+// NewPostgres returns a store that has not connected yet. Call AwaitLock and then Own before using it.
+func NewPostgres(url string, hooks Hooks) (*Postgres, error) {
+	c, err := newConnector(url)
+	if err != nil {
+		return nil, err
+	}
+	p := &Postgres{hooks: hooks, connector: c, name: rand.Text()}
+	p.Store = &Store{db: stdlib.OpenDB(*c.config, stdlib.OptionBeforeConnect(c.orderHosts), stdlib.OptionAfterConnect(p.admit))}
+	p.db.SetMaxOpenConns(1)
+	return p, nil
+}
+
+func unusable(err error) error { return fmt.Errorf("cannot use the database: %w", err) }
+
+// admit runs for each new connection, and decides whether it may join the pool.
+func (p *Postgres) admit(ctx context.Context, conn *pgx.Conn) error {
+	err := p.connector.prepare(ctx, conn)
+	if err == nil && p.locked.Load() {
+		err = p.relock(ctx, conn)
 	}
 	if err != nil {
 		_ = conn.Close(ctx)
@@ -93,39 +94,68 @@ func (p *Postgres) lock(ctx context.Context, conn *pgx.Conn) error {
 	return err
 }
 
-func (p *Postgres) awaitLock(ctx context.Context, conn *pgx.Conn) error {
-	p.hooks.Logf("another broker has the database; waiting up to %s for it to go", lockPatience)
-	waiting, cancel := context.WithTimeout(ctx, lockPatience)
-	defer cancel()
-	_, err := conn.Exec(waiting, `SELECT pg_advisory_lock(`+lockKey+`)`)
-	if errors.Is(waiting.Err(), context.DeadlineExceeded) {
-		return errors.New("another broker has it, and is alive; stop that one, or give this one a database of its own")
-	}
-	return err
+// disconnect closes the connection, and so releases the lock. The next statement opens a new connection.
+func (p *Postgres) disconnect() {
+	p.db.SetMaxIdleConns(0)
+	p.db.SetMaxIdleConns(1)
 }
 
-// resume checks that nobody has had the store while we were without the lock.
-func (p *Postgres) resume(ctx context.Context, conn *pgx.Conn, locked bool) error {
-	var owner string
-	switch err := conn.QueryRow(ctx, `SELECT broker FROM owner`).Scan(&owner); {
-	case err != nil:
-		return err
-	case owner != p.name:
-		p.hooks.Superseded()
-		return ErrSuperseded
-	case !locked:
-		return errors.New("its lock is still with an earlier connection")
+// Own creates or upgrades the tables, and records that this broker has taken the store. The lock must be held.
+func (p *Postgres) Own(ctx context.Context) error {
+	err := migrate(ctx, goose.DialectPostgres, p.db)
+	if err == nil {
+		_, err = p.db.ExecContext(ctx, `UPDATE owner SET broker = $1`, p.name)
+	}
+	if err == nil {
+		p.owning.Store(true)
+		p.committed, err = p.takeSnapshot(ctx)
+	}
+	if err != nil {
+		return unusable(err)
 	}
 	return nil
 }
 
-// Commit stores all of the writes, or none. Even with none to store, success shows that the store is ours.
-func (p *Postgres) Commit(ctx context.Context, writes []lease.Write) error {
-	ctx, cancel := context.WithTimeout(ctx, commitPatience)
+// Announce stores a text that AwaitLock reports to the brokers that wait for this one's lock.
+func (p *Postgres) Announce(ctx context.Context, announcement string) error {
+	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
-	if len(writes) == 0 {
-		_, err := p.db.ExecContext(ctx, `SELECT 1`)
-		return err
+	if _, err := p.db.ExecContext(ctx, `UPDATE owner SET broker = $1`, p.name+" "+announcement); err != nil {
+		return unusable(err)
 	}
-	return p.Store.Commit(ctx, writes)
+	return nil
+}
+
+func parseOwner(row string) (name, announcement string) {
+	name, announcement, _ = strings.Cut(row, " ")
+	return name, announcement
+}
+
+// Commit stores all of the writes, or none. Even if there are no writes, success shows that this broker still
+// owns the store, and that the server still accepts writes. Calls must not overlap.
+func (p *Postgres) Commit(ctx context.Context, writes []lease.Write) error {
+	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
+	defer cancel()
+	b, err := gather(writes)
+	switch {
+	case err != nil:
+	case len(writes) == 0:
+		// This changes nothing, but a server that has become read-only refuses it.
+		_, err = p.db.ExecContext(ctx, `UPDATE owner SET broker = broker WHERE false`)
+	default:
+		err = p.commitBatch(ctx, b)
+	}
+	if err == nil {
+		p.committed.add(b)
+		if p.reconnected.Swap(false) {
+			if err = p.repair(ctx); err != nil {
+				p.reconnected.Store(true)
+			}
+		}
+	}
+	if hasCode(err, readOnlyTransaction) { // a new connection may lead to the new primary
+		p.disconnect()
+		return errReadOnly
+	}
+	return err
 }

@@ -10,10 +10,10 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/offstage-dev/offstage/internal/lease"
-	"github.com/offstage-dev/offstage/internal/rig"
+	"github.com/offstage-dev/offstage/internal/testing/rig"
 )
 
-var deaf = Hooks{Logf: func(string, ...any) {}, Superseded: func() {}}
+var noHooks = Hooks{Logf: func(string, ...any) {}, Superseded: func() {}}
 
 func administer(t *testing.T, url, statement string) {
 	t.Helper()
@@ -41,7 +41,7 @@ func TestPostgres(t *testing.T) {
 		schemas++
 		administer(t, server.URL(), fmt.Sprint("CREATE SCHEMA s", schemas))
 		return func() (*Store, error) {
-			p, err := OpenPostgres(t.Context(), fmt.Sprint(server.URL(), "&search_path=s", schemas), deaf)
+			p, err := OpenPostgres(t.Context(), fmt.Sprint(server.URL(), "&search_path=s", schemas), noHooks)
 			if err != nil {
 				return nil, err
 			}
@@ -53,7 +53,7 @@ func TestPostgres(t *testing.T) {
 func TestASecondBrokerWaitsForTheFirstToGo(t *testing.T) {
 	t.Parallel()
 	url := rig.Postgres(t).URL()
-	first := mustOpen(t, url, deaf)
+	first := mustOpen(t, url, noHooks)
 	waiting, opened := make(chan struct{}), make(chan *Postgres)
 	go func() {
 		p, _ := OpenPostgres(context.Background(), url, Hooks{Logf: func(string, ...any) { close(waiting) }})
@@ -67,13 +67,14 @@ func TestASecondBrokerWaitsForTheFirstToGo(t *testing.T) {
 	wantStored(t, second.Store, lease.Stored{Counters: map[string]int64{"n": 1}})
 }
 
-// The successor has gone again, so the lock is free: only the owner's name tells the first that it is stale.
+// The second broker has exited, so the lock is free. Only the name in the owner table tells the first broker
+// that it has been superseded.
 func TestASupersededBrokerWritesNothing(t *testing.T) {
 	t.Parallel()
 	url, told := rig.Postgres(t).URL(), false
 	first := mustOpen(t, url, Hooks{Superseded: func() { told = true }})
 	administer(t, url, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'offstaged'`)
-	second := mustOpen(t, url, deaf)
+	second := mustOpen(t, url, noHooks)
 	rig.Check(t, second.Commit(t.Context(), count(2)))
 	rig.Check(t, second.Close())
 
@@ -85,12 +86,12 @@ func TestASupersededBrokerWritesNothing(t *testing.T) {
 		return errors.Is(err, ErrSuperseded)
 	})
 	rig.Equal(t, "its broker was told", told, true)
-	wantStored(t, mustOpen(t, url, deaf).Store, lease.Stored{Counters: map[string]int64{"n": 2}})
+	wantStored(t, mustOpen(t, url, noHooks).Store, lease.Stored{Counters: map[string]int64{"n": 2}})
 }
 
 func TestAnErrorDoesNotShowThePassword(t *testing.T) {
 	for _, url := range []string{"postgres://me:hunter2@/db?host=" + t.TempDir(), "postgres://me:hunter2/x@127.0.0.1:none/db"} {
-		if _, err := OpenPostgres(t.Context(), url, deaf); err == nil || strings.Contains(err.Error(), "hunter2") {
+		if _, err := OpenPostgres(t.Context(), url, noHooks); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s gave %v", url, err)
 		}
 	}

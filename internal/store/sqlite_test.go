@@ -18,6 +18,18 @@ func TestSQLite(t *testing.T) {
 	testStore(t, func(t *testing.T) opener { return sqliteAt(t, filepath.Join(t.TempDir(), "state.db")) })
 }
 
+func TestANewSQLiteDatabaseIsAsDurableAsAReopenedOne(t *testing.T) {
+	open := sqliteAt(t, filepath.Join(t.TempDir(), "state.db"))
+	for _, which := range []string{"new", "reopened"} {
+		s := open.must(t)
+		var modes string
+		err := s.db.QueryRowContext(t.Context(), `SELECT journal_mode || synchronous FROM pragma_journal_mode, pragma_synchronous`).Scan(&modes)
+		if _ = s.Close(); err != nil || modes != "wal1" {
+			t.Errorf("the %s database has the modes %q: %v", which, modes, err)
+		}
+	}
+}
+
 func TestSQLiteKeepsToItsOwnPrivateFiles(t *testing.T) {
 	names := []string{"Work (José)", "100%25 #1", "a&b=c;d"}
 	if runtime.GOOS != "windows" {

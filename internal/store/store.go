@@ -35,7 +35,7 @@ func migrate(ctx context.Context, dialect goose.Dialect, db *sql.DB) error {
 		return err
 	}
 	if current > newest {
-		return fmt.Errorf("it was written by a newer offstage (schema %d, and this one knows %d); upgrade", current, newest)
+		return fmt.Errorf("%w (schema %d, and this one knows %d); upgrade", errNewer, current, newest)
 	}
 	if current < newest {
 		_, err = provider.Up(ctx)
@@ -52,6 +52,8 @@ func (s *Store) Load(ctx context.Context) (lease.Stored, error) {
 	err := errors.Join(
 		loadRecords(ctx, s, `SELECT record FROM leases ORDER BY id`, &stored.Leases),
 		loadRecords(ctx, s, `SELECT record FROM surfaces ORDER BY length(id), id`, &stored.Surfaces),
+		loadRecords(ctx, s, `SELECT record FROM named_users ORDER BY name`, &stored.Users),
+		loadRecords(ctx, s, `SELECT record FROM stable_ports ORDER BY port`, &stored.Ports),
 		s.each(ctx, `SELECT name, value FROM counters`, func(rows *sql.Rows) error {
 			var name string
 			var value int64

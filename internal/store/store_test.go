@@ -7,18 +7,20 @@ import (
 	"testing"
 	"time"
 
+	"github.com/offstage-dev/offstage/internal/browser/spec"
 	"github.com/offstage-dev/offstage/internal/lease"
 )
 
-// opener opens one database, empty at first, as often as it is called.
+// opener opens the same database each time it is called. The database is empty at first.
 type opener func() (*Store, error)
 
-// testStore is what a Store must do on any database.
+// testStore tests the behaviour that a Store must have on any database.
 func testStore(t *testing.T, fresh func(*testing.T) opener) {
 	t.Run("RoundTrip", func(t *testing.T) { testRoundTrip(t, fresh(t)) })
 	t.Run("AllOrNothing", func(t *testing.T) { testAllOrNothing(t, fresh(t)) })
 	t.Run("NewerSchemaIsRefused", func(t *testing.T) { testNewerSchemaIsRefused(t, fresh(t)) })
 	t.Run("Bars", func(t *testing.T) { testBars(t, fresh(t)) })
+	t.Run("StablePorts", func(t *testing.T) { testStablePorts(t, fresh(t)) })
 	t.Run("StopsAreBounded", func(t *testing.T) { testStopsAreBounded(t, fresh(t)) })
 }
 
@@ -54,6 +56,14 @@ func testBars(t *testing.T, open opener) {
 	wantStored(t, s, lease.Stored{Counters: map[string]int64{}, Bars: []lease.Bar{second, third}})
 }
 
+func testStablePorts(t *testing.T, open opener) {
+	s := open.must(t)
+	low, high := lease.StablePort{Port: 9999, Purpose: "a", First: 1, Last: 1 << 40}, lease.StablePort{Port: 65535, Purpose: "b", First: 3, Last: 3}
+	mustCommit(t, s, lease.StablePort{Port: high.Port, Purpose: "replaced"}, low)
+	mustCommit(t, s, high)
+	wantStored(t, s, lease.Stored{Counters: map[string]int64{}, Ports: []lease.StablePort{low, high}})
+}
+
 func testRoundTrip(t *testing.T, open opener) {
 	const odd = "Work (José) '); DROP TABLE leases; -- \x00\n$1"
 	at := time.Date(2030, 1, 2, 3, 4, 5, 6, time.UTC)
@@ -63,7 +73,7 @@ func testRoundTrip(t *testing.T, open opener) {
 		Holds: []lease.Holder{{Process: lease.Process{Boot: "b", PID: 8, Start: 1<<64 - 1}, Shim: true}},
 		TTL:   time.Minute, Expires: at.Add(time.Minute), Key: "k", Asked: "x", Revoked: lease.ReasonOperator,
 	}
-	warm := lease.SurfaceRecord{ID: "s10", State: "ready", Profile: odd, Headless: true, Retained: true, Handle: odd, IdleSince: at}
+	warm := lease.SurfaceRecord{ID: "s10", State: "ready", Profile: odd, Spec: spec.Spec{Options: spec.Options{Headless: true, Locale: "de"}}, Retained: true, Handle: odd, IdleSince: at}
 	going := lease.SurfaceRecord{ID: "s9", State: "stopping", CopyOf: odd, Reason: lease.ReasonReleased}
 
 	s := open.must(t)

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Usage: boot.sh docker|kubernetes COMMAND...
-# Furnishes the namespaces that lab.sh has made, starts the engine, and runs COMMAND.
+# Sets up the namespaces that lab.sh has created, starts the engine, and runs COMMAND.
 set -euo pipefail
 
 here=$(dirname "$0")
@@ -14,7 +14,7 @@ ip link set lo up
 mount -t sysfs sysfs /sys
 if [ "$(wc -l </proc/self/cgroup)" = 1 ]; then
 	mount -t cgroup2 cgroup2 /sys/fs/cgroup
-	# A cgroup can hand controllers down only if it has no process itself.
+	# A cgroup can delegate controllers to its children only if it contains no processes itself.
 	mkdir /sys/fs/cgroup/init
 	mapfile -t pids </sys/fs/cgroup/cgroup.procs
 	for pid in "${pids[@]}"; do [ "$pid" = 0 ] || echo "$pid" >/sys/fs/cgroup/init/cgroup.procs; done
@@ -30,7 +30,7 @@ else
 	done </proc/self/cgroup
 fi
 
-# What the engines write to fixed paths goes with the lab.
+# Mount overlays, so that whatever the engines write to fixed paths is discarded with the lab.
 for dir in /etc /opt /var/lib /var/log; do
 	mkdir -p "$LAB/changes$dir" "$LAB/work$dir"
 	mount -t overlay overlay -o "lowerdir=$dir,upperdir=$LAB/changes$dir,workdir=$LAB/work$dir" "$dir"
@@ -40,7 +40,8 @@ rm -rf /etc/resolv.conf /etc/hosts /etc/docker
 echo 'nameserver 127.0.0.1' >/etc/resolv.conf
 echo '127.0.0.1 localhost lab' >/etc/hosts
 
-# The kernel's settings are the whole machine's. The kubelet insists on three, so it is shown files that agree with it.
+# Kernel settings apply to the whole machine, so make them read-only. The kubelet requires particular values for three
+# of them, so mount ordinary files with those values in their place.
 for dir in /proc/sys/{fs,kernel,vm}; do mount --bind -o ro "$dir" "$dir"; done
 for setting in vm/overcommit_memory=1 kernel/panic=10 kernel/panic_on_oops=1; do
 	file=$LAB/${setting//\//.}

@@ -1,6 +1,6 @@
 #!/bin/bash
-# Starts a lab's one-node Kubernetes, with offstage's images, namespaces and role.
-# $KUBECONFIG is then the administrator's, and $LAB/broker.yaml has the broker's role alone.
+# Starts a one-node Kubernetes cluster in a lab, with offstage's images, namespaces and role. Afterwards $KUBECONFIG has
+# the administrator's credentials, and $LAB/broker.yaml is a kubeconfig with only the broker's role.
 set -euo pipefail
 
 root=$(realpath "$(dirname "$0")/../..")
@@ -10,6 +10,12 @@ cd "${LAB:?this runs in a lab; see lab.sh}"
 node=10.202.0.1 api=10.203.0.1
 ip address add $node/32 dev lo
 ip address add $api/32 dev lo
+
+# Pods have addresses of both families. The broker dials a Pod's primary address, which here is the IPv6 one, because
+# the Docker lab covers IPv4.
+node6=fd00:202::1
+ip address add $node6/128 dev lo
+echo 0 >/proc/sys/net/ipv6/conf/default/accept_dad # this applies to the lab alone, and saves each new link a second
 
 start() { setsid "$@" </dev/null >"$1.log" 2>&1 & }
 await() {
@@ -30,7 +36,7 @@ kubeconfig() { # TOKEN NAMESPACE
 	EOF
 }
 
-# No registry is within reach, so the node gets its images from the lab's Docker.
+# The lab cannot reach a registry, so the node gets its images from the lab's Docker.
 load_images() {
 	mkdir bin pause
 	(cd "$root" && CGO_ENABLED=0 go build -buildvcs=false -o "$LAB/bin/" ./cmd/offstage ./cmd/offstaged)
@@ -44,7 +50,8 @@ load_images() {
 mkdir cni
 cat >cni/lab.conflist <<EOF
 {"cniVersion": "0.4.0", "name": "lab", "plugins": [
-  {"type": "bridge", "bridge": "pods", "isDefaultGateway": true, "ipam": {"type": "host-local", "subnet": "10.204.0.0/16"}}]}
+  {"type": "bridge", "bridge": "pods", "isDefaultGateway": true,
+   "ipam": {"type": "host-local", "ranges": [[{"subnet": "fd00:204::/64"}], [{"subnet": "10.204.0.0/16"}]]}}]}
 EOF
 cat >containerd.toml <<EOF
 version = 2
@@ -75,7 +82,7 @@ start kube-controller-manager --kubeconfig "$KUBECONFIG" --leader-elect=false --
 kubectl apply -f "$root/deploy/kubernetes/namespaces.yaml" -f "$root/deploy/kubernetes/rbac.yaml" >/dev/null
 kubeconfig "$(kubectl -n offstage create token offstage --duration 24h)" offstage-browsers >broker.yaml
 
-# In place of a provisioner. Each serves one claim, and is not used again.
+# The lab has no provisioner, so create volumes in advance. Each serves one claim, and is not reused.
 for volume in volume-{1..40}; do
 	mkdir -p "volumes/$volume"
 	cat <<-EOF
@@ -92,7 +99,7 @@ cat >kubelet.yaml <<EOF
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
-address: $node
+address: "::"
 authentication: {anonymous: {enabled: true}, webhook: {enabled: false}} # nothing outside the lab can reach it
 authorization: {mode: AlwaysAllow}
 cgroupDriver: cgroupfs
@@ -106,8 +113,9 @@ imageGCHighThresholdPercent: 100
 evictionHard: {memory.available: 100Mi}
 EOF
 wait $loading
-start kubelet --config kubelet.yaml --kubeconfig "$KUBECONFIG" --root-dir "$LAB/kubelet" --node-ip $node
+start kubelet --config kubelet.yaml --kubeconfig "$KUBECONFIG" --root-dir "$LAB/kubelet" --node-ip $node6,$node
 await kubectl wait --for condition=Ready node/lab
-# The controller that would lift this is off, lest it take a busy machine for a lost node.
+# Remove the taint by hand. The controller that would remove it is disabled, because it could mistake a busy machine for
+# a lost node.
 kubectl taint node lab node.kubernetes.io/not-ready- >/dev/null
 await kubectl -n offstage-browsers get serviceaccount default

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Leaves a lab's Docker engine with the browser's image, and nothing from an earlier lab.
+# Removes the containers and volumes of earlier labs from the Docker engine, and builds the browser's image.
 set -euo pipefail
 
 root=$(realpath "$(dirname "$0")/../..")

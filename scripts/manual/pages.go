@@ -12,7 +12,8 @@ import (
 	"github.com/offstage-dev/offstage/internal/config"
 )
 
-// page is a man page. Cobra's own generator would spell flags as --port=[] and lose their values' names.
+// page is a man page. Cobra's own generator is not used, because it would format flags as --port=[] and drop the names
+// of their values.
 type page struct {
 	name, summary string
 	body          bytes.Buffer
@@ -52,7 +53,7 @@ func (p *page) roff(version string) []byte {
 
 func pageName(cmd *cobra.Command) string { return strings.ReplaceAll(cmd.CommandPath(), " ", "-") }
 
-// commandPages makes a page for a command, and for each below it.
+// commandPages returns the pages for a command and for all of its subcommands.
 func commandPages(cmd *cobra.Command) []*page {
 	p := &page{name: pageName(cmd), summary: cmd.Short}
 	pages := []*page{p}

@@ -1,17 +1,18 @@
 package main
 
-// A bug is a change to a file of internal/lease, and the scenarios that must each notice it.
+// A bug is a deliberate change to a file of internal/lease, with the scenarios, if any, that must each detect it.
 type bug struct {
 	name, file   string
 	right, wrong string
 	scenarios    string
-	simulator    bool // it must notice too
+	simulator    bool // the simulator must detect it too
 }
 
 var bugs = []bug{
 	{
 		"a stop without a claim", "surfaces.go",
-		"m.move(s, protocol.SurfaceStopping)", "",
+		// With no claim at all, making room for a waiter would loop and allocate until the test's timeout.
+		"m.moveBrowser(s, browserStopping)", "if m.queue.all.len() > 0 { m.moveBrowser(s, browserStopping) }",
 		"pdpp/01_idle_stop_race sweep/request_during_stop", true,
 	},
 	{
@@ -21,7 +22,7 @@ var bugs = []bug{
 	},
 	{
 		"promoting before expiry", "machine.go",
-		"m.alarms.ringDue(now)\n\tevent.apply(m)", "event.apply(m); m.schedule(); m.alarms.ringDue(now)",
+		"m.alarms.fireDue(now)\n\tevent.apply(m)", "event.apply(m); m.schedule(); m.alarms.fireDue(now)",
 		"sweep/overdue_waiter keepers/ttl_overdue", true,
 	},
 	{
@@ -35,23 +36,23 @@ var bugs = []bug{
 		"sweep/idle sweep/one_stop_fails pdpp/14_silent_transitions", true,
 	},
 	{
-		"a retained browser lapses", "surfaces.go",
-		"s.idle() && !s.Retained &&", "s.idle() &&",
+		"a retained browser lapses", "policy.go",
+		"!p.pinned && !p.shared", "!p.shared",
 		"sweep/idle_exempt", true,
 	},
 	{
 		"a leased browser lapses", "surfaces.go",
-		"m.move(s, protocol.SurfaceLeased)", "m.move(s, protocol.SurfaceLeased); m.alarms.set(&s.alarm, m.now.Add(m.cfg.IdleTTL), func() { m.claim(s, ReasonIdleTTL) })",
+		"m.moveBrowser(s, browserLeased)", "m.moveBrowser(s, browserLeased); m.alarms.set(&s.alarm, m.now.Add(m.cfg.IdleTTL), func() { m.beginStop(s, ReasonIdleTTL) })",
 		"sweep/idle_exempt pdpp/19_slow_probe", true,
 	},
 	{
 		"idle stops come before reconciling", "sweep.go",
-		"if m.sweep.patience.isSet() {", "if false {",
+		"if m.sweep.listDeadline.isSet() {", "if false {",
 		"sweep/already_gone", true,
 	},
 	{
 		"a reclaim where a stop in flight would do", "pool.go",
-		"coming:  s.leaving() &&", "coming: s.leaving() && s.Reason != ReasonIdleTTL &&",
+		"freeing:    s.leaving() &&", "freeing: s.leaving() && s.Reason != ReasonIdleTTL &&",
 		"sweep/promoted_after_idle_stop", true,
 	},
 	{
@@ -61,12 +62,12 @@ var bugs = []bug{
 	},
 	{
 		"a failed stop is counted on", "pool.go",
-		"s.leaving() && s.failures == 0", "s.leaving()",
+		"s.leaving() && s.state != browserStopFailed", "s.leaving()",
 		"sweep/one_stop_fails browsers/reclaim_fails", true,
 	},
 	{
 		"a failed stop counts as confirmed", "surfaces.go",
-		"if e.Err == nil {\n\t\tm.drop(s)", "if true { m.drop(s)",
+		"if e.Err == nil {", "if true {",
 		"sweep/stop_retries sweep/one_stop_fails", true,
 	},
 	{
@@ -76,12 +77,12 @@ var bugs = []bug{
 	},
 	{
 		"a place is free before the exit", "pool.go",
-		"m.cfg.Browsers - len(m.pool.byID)", "m.cfg.Browsers - len(m.pool.byID) + m.pool.coming",
+		"m.cfg.Browsers - len(m.pool.byID)", "m.cfg.Browsers - len(m.pool.byID) + m.pool.freeing",
 		"pdpp/12_capacity_until_exit pdpp/11_failed_start", true,
 	},
 	{
 		"the wait's deadline runs on into the start", "queue.go",
-		"m.alarms.clear(&a.alarm)", "if a.Browser == nil { m.alarms.clear(&a.alarm) }",
+		"m.alarms.clear(&req.alarm)", "if req.Browser == nil { m.alarms.clear(&req.alarm) }",
 		"pdpp/03_start_clock", true,
 	},
 	{
@@ -95,8 +96,8 @@ var bugs = []bug{
 		"pdpp/04_listing_error pdpp/19_slow_probe", true,
 	},
 	{
-		"a withdrawn request goes on starting", "asker.go",
-		`len(a.tickets) == 1 && (a.Key == "" || a.lease == nil)`, "len(a.tickets) == 1 && a.lease == nil",
+		"a withdrawn request goes on starting", "pending.go",
+		`len(req.tickets) == 1 && (req.Key == "" && req.unparks == nil || req.lease == nil)`, "len(req.tickets) == 1 && req.lease == nil",
 		"pdpp/05_cancel_during_start", true,
 	},
 	{
@@ -106,7 +107,7 @@ var bugs = []bug{
 	},
 	{
 		"an abandoned start serves nobody", "pool.go",
-		"if f.passing && !s.leaving() {", "if f.passing && !s.leaving() && !s.starting() {",
+		"if f.transient && !s.leaving() {", "if f.transient && !s.leaving() && !s.starting() {",
 		"pdpp/07_abandoned_start", true,
 	},
 	{
@@ -116,7 +117,7 @@ var bugs = []bug{
 	},
 	{
 		"a profile has two holders", "start.go",
-		"m.setHolder(a.profile, l)", "",
+		"m.setHolder(req.profile, l)", "",
 		"pdpp/09_one_holder", true,
 	},
 	{
@@ -130,13 +131,13 @@ var bugs = []bug{
 		"pdpp/11_failed_start shutdown/while_starting", true,
 	},
 	{
-		"a refusal is not announced", "asker.go",
-		"if a.announced || a.lease != nil {", "if false {",
+		"a refusal is not announced", "pending.go",
+		"if req.announced || req.lease != nil {", "if false {",
 		"pdpp/14_silent_transitions", true,
 	},
 	{
 		"only a tick reclaims for a waiter", "schedule.go",
-		"m.pool.unused.len() == 0 &&", "(m.pool.unused.len() == 0 || a.announced && m.sweep.asked == nil) &&",
+		"m.pool.unused.len() == 0 &&", "(m.pool.unused.len() == 0 || h.announced && m.sweep.asked == nil) &&",
 		"pdpp/15_release_reclaims", true,
 	},
 	{
@@ -146,7 +147,7 @@ var bugs = []bug{
 	},
 	{
 		"last come, first served", "queue.go",
-		"a.arrival < b.arrival", "a.arrival > b.arrival",
+		"req.place < other.place", "req.place > other.place",
 		"queue/order", true,
 	},
 	{
@@ -190,13 +191,13 @@ var bugs = []bug{
 		"browsers/reclaim", true,
 	},
 	{
-		"a throwaway serves twice", "surfaces.go",
-		`, s.Profile == "" && used && !m.cfg.Fixed:`, ":",
+		"a throwaway serves twice", "policy.go",
+		"return policy{release: destroy}", "return policy{release: reset}",
 		"browsers/throwaway", true,
 	},
 	{
-		"a fixed browser lapses", "surfaces.go",
-		"!s.Retained && !m.cfg.Fixed }", "!s.Retained }",
+		"a fixed browser lapses", "policy.go",
+		"!p.pinned && !p.shared", "!p.pinned",
 		"browsers/fixed", true,
 	},
 	{
@@ -206,12 +207,17 @@ var bugs = []bug{
 	},
 	{
 		"a dirty desktop is handed out", "slots.go",
-		"if e.Dirty {", "if false {",
+		"case e.Dirty:", "case false:",
 		"slots/dirty", true,
 	},
 	{
+		"a desktop that failed its check is handed out", "unused.go",
+		"s.lost = s.lost || !e.Fit", "",
+		"slots/check", true,
+	},
+	{
 		"a desktop is not scrubbed", "slots.go",
-		"default:\n\t\tm.prepare(s, s.spec)\n\t}\n}\n\nfunc (m *Machine) prepare", "default: s.state = clean }}\nfunc (m *Machine) prepare",
+		"default:\n\t\tm.prepare(s, s.spec)\n\t}\n}\n\nfunc (m *Machine) prepare", "default: s.state = desktopClean }}\nfunc (m *Machine) prepare",
 		"slots/scrub", true,
 	},
 	{
@@ -236,7 +242,157 @@ var bugs = []bug{
 	},
 	{
 		"a lease is reissued under a running command", "end.go",
-		"if l.Revoked != \"\" {\n\t\t// Its", "if l.Revoked != \"\" { return false\n// Its",
+		"if l.state == leaseRevoked {\n\t\t// The", "if l.state == leaseRevoked { return false\n// The",
 		"keepers/end shutdown/everything", true,
+	},
+	{
+		"a visited lease expires", "keepers.go",
+		"if l.Visited {\n\t\t\tm.restartTTL(l)", "if false {\n\t\t\tm.restartTTL(l)",
+		"", true,
+	},
+	{
+		"a hosted browser outlives its lease", "policy.go",
+		"r.StopsWith != \"\", ", "",
+		"", true,
+	},
+	{
+		"a revoked lease keeps its clients", "end.go",
+		"m.emit(CutOff{Lease: l.ID, Why: text.Safe(why)})", "_ = text.Safe",
+		"", true,
+	},
+	{
+		"viewers outlive a lease", "end.go",
+		"m.endViewers(Subject{Lease: l.ID}, why)", "",
+		"", true,
+	},
+	{
+		"bars are lost in a restart", "restore.go",
+		"m.bars.add(bar)", "_ = bar",
+		"", true,
+	},
+	{
+		"a dismissal does not wait for the stop", "hosted.go",
+		"s.StopsWith == e.Key && s.stopping()", "false && s.stopping()",
+		"", true,
+	},
+	{
+		"waiters are admitted during an outage", "machine.go",
+		"} else if m.outage == nil {", "} else {",
+		"", true,
+	},
+	{
+		"no suspension in an outage", "outage.go",
+		"m.emit(Suspend{Lease: l.ID})", "",
+		"", true,
+	},
+	{
+		"no reopening after an outage", "outage.go",
+		"m.emit(Open{Lease: l.Record})", "",
+		"", true,
+	},
+	{
+		"a tree does not keep its lease", "end.go",
+		"if len(l.Trees) > 0 {", "if false {",
+		"", true,
+	},
+	{
+		"a disconnect vouches for a tree", "pending.go",
+		"m.dropConn(l, e.Conn, ReasonDisconnected)", "l.dropFinishedTrees(l.runnerOf[e.Conn]); m.dropConn(l, e.Conn, ReasonDisconnected)",
+		"", true,
+	},
+	{
+		"a runner does not rejoin", "keepers.go",
+		"m.rejoin(l, e.Conn, e.Client)", "",
+		"", true,
+	},
+	{
+		"a foreign browser is adopted", "restore.go",
+		"if record.Foreign(m.cfg.Allocator) {", "if false {",
+		"", true,
+	},
+	{
+		"a foreign browser is stopped as an orphan", "sweep.go",
+		" && m.findForeign(found.ID) < 0", "",
+		"", true,
+	},
+	{
+		"a successor may end a fixed lease", "foreign.go",
+		"(!s.policy().shared || s.lease != nil)", "!s.policy().shared",
+		"", true,
+	},
+	{
+		"a desktop that is still starting is lent to any request", "early.go",
+		"l != nil && l.request.Early &&", "l != nil &&",
+		"slots/early", true,
+	},
+	{
+		"a browser in use is parked", "parking.go",
+		"l.quietSince = m.now; l.browserUses > 0 {", "l.quietSince = m.now; l.asks > 0 {",
+		"parking/in_use", true,
+	},
+	{
+		"a use does not call off parking", "parking.go",
+		"l.rested, l.leaving = false, false", "l.rested = false",
+		"parking/called_off_by_use", true,
+	},
+	{
+		"a browser that is downloading is parked", "parking.go",
+		"case e.Downloading:", "case false:",
+		"parking/download", true,
+	},
+	{
+		"a browser is parked for a waiter that has gone", "parking.go",
+		"case m.profileWanted(l), l.couldMakeRoom() && (m.capacityWanted() || m.capWanted(m.users[l.User])):", "default:",
+		"parking/called_off", true,
+	},
+	{
+		"a browser is parked before ParkAfter", "parking.go",
+		"min(m.cfg.ParkAfter, m.cfg.IdleTTL)", "min(m.cfg.ParkAfter, m.cfg.IdleTTL)/2",
+		"parking/for_room", true,
+	},
+	{
+		"nothing is parked for a waiter's place", "parking.go",
+		"l != nil && !l.saving && m.capacityWanted()", "l != nil && false",
+		"parking/for_room", true,
+	},
+	{
+		"a crash ends a lease that should be parked", "surfaces.go",
+		"case l.OnDemand != nil && l.state != leaseRevoked:", "case false:",
+		"ondemand/crash", true,
+	},
+	{
+		"a private profile is erased while its lease is parked", "ondemand.go",
+		" && m.leases[ID(id)] == nil", " && id != 0",
+		"ondemand/copy", true,
+	},
+	{
+		"a private profile outlives a crash of the broker", "restore.go",
+		"m.emit(ListProfiles{})", "",
+		"ondemand/restart_erases", true,
+	},
+	{
+		"a parked lease gets a browser during an outage", "ondemand.go",
+		"if m.outage != nil { //", "if false { //",
+		"ondemand/outage", true,
+	},
+	{
+		"an open lease expires while it is in use", "open.go",
+		"if l.inUse() {", "if false {",
+		"open/idle_timeout", true,
+	},
+	{
+		"two open leases have one name after a restart", "restore.go",
+		"m.names[l.Name] = &request{lease: l}", "",
+		"open/reopen", true,
+	},
+	{
+		"an open lease's request ends with its first client", "pending.go",
+		"if len(req.conns()) == 1 {", "if true {",
+		"open/reopen_waiting", true,
+	},
+	{
+		"a request for help does not keep a browser from being parked", "asks.go",
+		"l.asks += change\n\tm.use(l, true, change)", "l.asks += change; l.browserUses += change",
+		"help/keeps", true,
 	},
 }

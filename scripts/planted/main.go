@@ -40,13 +40,14 @@ func main() {
 		caught++
 		fmt.Printf("ok   %s\n       %s; %s\n", b.name, b.scenarios, verdict)
 	}
-	fmt.Printf("Of %d bugs, the scenarios caught %d, and the simulator %d of those.\n", tried, caught, simulated)
+	fmt.Printf("Of %d bugs, %d were caught. The simulator caught %d.\n", tried, caught, simulated)
 	if tried == 0 || caught < tried {
 		os.Exit(1)
 	}
 }
 
-// try fails unless each of the bug's scenarios does, and returns what the simulator said, if anything.
+// try returns an error unless each of the bug's scenarios fails. It also returns the simulator's complaint, if
+// there was one.
 func (b bug) try() (string, error) {
 	dir, err := os.MkdirTemp("", "planted")
 	if err != nil {
@@ -62,14 +63,15 @@ func (b bug) try() (string, error) {
 		return string(out)
 	}
 
-	// One at a time, since a bug can make one scenario panic before another has run.
+	// Run the scenarios one at a time, since a bug can make one panic before another has run.
 	for scenario := range strings.FieldsSeq(b.scenarios) {
 		out := test("./internal/lease", "-run=Scenarios/"+scenario+"$")
 		if !strings.Contains(out, "--- FAIL: TestScenarios/"+scenario+" ") {
 			return "", fmt.Errorf("%s did not catch it:\n%.600s", scenario, out)
 		}
 	}
-	if match := failedSeed.FindStringSubmatch(test("./internal/sim", "-run=Seeds")); match != nil {
+	// The simulator stops at its first failure. A rare bug needs more seeds than an ordinary run has.
+	if match := failedSeed.FindStringSubmatch(test("./internal/testing/sim", "-run=Seeds", "-seeds=10000")); match != nil {
 		return match[1] + ": " + strings.TrimSpace(match[2]), nil
 	}
 	if b.simulator {

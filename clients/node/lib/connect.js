@@ -11,12 +11,12 @@ import * as program from "./program.js";
 
 const PROTOCOL = 1;
 const RETRY_MS = 5000;
-/** The most bytes that a Unix socket's address has room for. */
+/** The maximum length of a Unix socket's address, in bytes. */
 const MAX_ADDRESS = process.platform === "darwin" ? 103 : 107;
 
-/** A pipe has no instance waiting, or a socket's backlog is full. */
+/** The error codes that mean that a pipe has no free instance, or that a socket's backlog is full. */
 const BUSY = ["EBUSY", "EAGAIN"];
-/** The broker was killed, or is on its way out. */
+/** The error codes that mean that the broker was killed, or is exiting. */
 const GONE = ["ECONNREFUSED", "ECONNRESET", "lost"];
 
 /** @type {typeof api.connectBroker} */
@@ -24,13 +24,13 @@ export async function connectBroker({ pipe: given, client = "", start = true, ex
   const pipe = await program.locate(given, exe);
   for (let tries = 0, deadline = 0; ; tries++) {
     try {
-      return await greet(pipe, client);
+      return await handshake(pipe, client, exe);
     } catch (cause) {
       if (!hasCode(cause, "ENOENT", ...BUSY, ...GONE)) throw cause;
       if (tries > 0 ? performance.now() > deadline : !start && !hasCode(cause, ...BUSY)) {
         throw new BrokerError("no-broker", `no broker answers at ${pipe}`, { cause });
       }
-      // Clients that start the broker at once can each find the pipe missing for a moment after.
+      // When several clients start the broker at once, the pipe can still be missing for a moment afterwards.
       if (tries > 0 || !start) await sleep(50 + 100 * Math.random());
       if (start && (tries === 0 || hasCode(cause, ...GONE))) await program.start(pipe, exe, args);
       deadline ||= performance.now() + RETRY_MS;
@@ -41,12 +41,14 @@ export async function connectBroker({ pipe: given, client = "", start = true, ex
 /**
  * @param {string} pipe
  * @param {string} client
+ * @param {string | undefined} exe
  */
-async function greet(pipe, client) {
-  const connection = new Connection(await open(pipe));
+async function handshake(pipe, client, exe) {
+  const connection = new Connection(await open(pipe), () => program.inspect(pipe, exe));
   try {
-    const hello = await connection.send({ op: "hello", client }).reply;
-    connection.throwIfEnded(); // or its end would be told before anyone could set onLost
+    const hello = await connection.send({ op: "hello", client, heartbeat: true }).reply;
+    connection.silence.hello = hello;
+    connection.throwIfEnded(); // otherwise the loss would be reported before the caller could set onLost
     if (hello.protocol === PROTOCOL) return new Broker(connection, hello);
     throw new BrokerError("unsupported", `the broker at ${pipe} speaks protocol ${hello.protocol}, not ${PROTOCOL}`);
   } catch (error) {

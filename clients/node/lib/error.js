@@ -14,11 +14,11 @@ export class BrokerError extends Error {
   }
 }
 
-/** The loss of a connection to a broker that had said it was stopping for good. */
+/** The error for a lost connection, if the broker had announced that it was stopping rather than restarting. */
 export class Stopped extends BrokerError {}
 
 /**
- * Says whether an error, the system's or the broker's, has one of some codes.
+ * Reports whether a system error or a broker error has one of the given codes.
  * @param {unknown} error
  * @param {...(string | number)} codes
  */

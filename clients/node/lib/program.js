@@ -1,4 +1,4 @@
-// What the client asks of the broker's program: where its pipe is, and to start.
+// Runs the broker's program to locate the pipe, to start the broker, and to check whether it is frozen.
 import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
 import path from "node:path";
@@ -7,11 +7,14 @@ import { BrokerError, hasCode } from "./error.js";
 
 const WINDOWS = process.platform === "win32";
 const PIPES = "\\\\.\\pipe\\";
-const PATIENCE_MS = 30_000;
+const TIMEOUT_MS = 30_000;
+/** This is longer than the minute for which the program waits on a broker that is running but silent. */
+const INSPECT_TIMEOUT_MS = 70_000;
 const EXIT_USAGE = 2;
 
 /**
- * Returns a pipe's full path. Where that depends on folders and settings, the broker's program alone knows the rules.
+ * Returns a pipe's full path. If the path depends on folders and settings, it asks the broker's program, which alone knows the
+ * rules.
  * @param {string | undefined} pipe
  * @param {string | undefined} exe
  */
@@ -20,7 +23,7 @@ export async function locate(pipe, exe) {
   if (pipe && WINDOWS) return pipe.toLowerCase().startsWith(PIPES) ? pipe : PIPES + pipe;
   if (pipe?.includes("/")) return path.resolve(pipe);
   try {
-    return await run(exe, "pipe", ...(pipe ? ["--pipe", pipe] : []));
+    return await run(exe, ["pipe", ...(pipe ? ["--pipe", pipe] : [])]);
   } catch (error) {
     // The original tbbroker has no such command, and may be running from anywhere.
     if (WINDOWS && !process.env.OFFSTAGE_HOME && hasCode(error, "ENOENT", EXIT_USAGE)) return `${PIPES}tbbroker-${process.env.USERNAME}`;
@@ -35,29 +38,42 @@ export async function locate(pipe, exe) {
  * @param {string[]} args
  */
 export async function start(pipe, exe, args) {
-  // One that replaces a crashed broker keeps its settings, which the original tbbroker cannot.
-  const resume = args.length === 0 && (!WINDOWS || (await run(exe, "pipe").then(Boolean, () => false)));
+  // With --resume, a broker that replaces a crashed one keeps its settings. The original tbbroker does not have that flag.
+  const resume = args.length === 0 && (!WINDOWS || (await run(exe, ["pipe"]).then(Boolean, () => false)));
   try {
-    await run(exe, "start", "--pipe", pipe, ...(resume ? ["--resume"] : args));
+    await run(exe, ["start", "--pipe", pipe, ...(resume ? ["--resume"] : args)]);
   } catch (error) {
     throw failure("cannot start the broker", error);
   }
 }
 
 /**
+ * Resolves to the program's error message if it finds the broker frozen, and otherwise to undefined.
+ * @param {string} pipe
  * @param {string | undefined} exe
- * @param {...string} args
+ * @returns {Promise<string | undefined>}
  */
-async function run(exe, ...args) {
-  const { stdout } = await promisify(execFile)(exe || (await usualProgram()), args, { timeout: PATIENCE_MS, windowsHide: true });
+export function inspect(pipe, exe) {
+  const frozenMessage = /the broker at .* has not answered for .*/;
+  return run(exe, ["status", "--pipe", pipe], INSPECT_TIMEOUT_MS).then(() => undefined, (error) => error.stderr?.match(frozenMessage)?.[0]);
+}
+
+/**
+ * @param {string | undefined} exe
+ * @param {string[]} args
+ */
+async function run(exe, args, timeout = TIMEOUT_MS) {
+  // This tells the broker that it was started automatically, so it must not adopt this process's environment.
+  const env = { ...process.env, OFFSTAGE_AUTOSTART: "1" };
+  const { stdout } = await promisify(execFile)(exe || (await defaultProgram()), args, { env, timeout, windowsHide: true });
   return stdout.replace(/\r?\n$/, "");
 }
 
-async function usualProgram() {
+async function defaultProgram() {
   const { TBBROKER_EXE, LOCALAPPDATA, OFFSTAGE_HOME } = process.env;
   const installed = WINDOWS && LOCALAPPDATA && path.join(LOCALAPPDATA, "tbbroker", "tbbroker.exe");
   const tbbroker = TBBROKER_EXE || (installed && existsSync(installed) && installed);
-  // The original knows of no home, so it can neither find that home's broker nor be it.
+  // The original tbbroker ignores OFFSTAGE_HOME, so it can neither find nor start the broker for that home.
   return !tbbroker || (WINDOWS && OFFSTAGE_HOME && (await isOriginal(tbbroker))) ? "offstaged" : tbbroker;
 }
 
@@ -66,7 +82,7 @@ async function usualProgram() {
  * @returns {Promise<boolean>}
  */
 function isOriginal(exe) {
-  return run(exe, "pipe").then(() => false, (error) => hasCode(error, EXIT_USAGE));
+  return run(exe, ["pipe"]).then(() => false, (error) => hasCode(error, EXIT_USAGE));
 }
 
 /**
@@ -76,6 +92,6 @@ function isOriginal(exe) {
 function failure(what, cause) {
   let why = cause.stderr?.trim().split(/\r?\n\r?\n/)[0] || cause.message;
   if (cause.code === "ENOENT") why = `${cause.path} was not found; install offstage, and put offstaged on PATH`;
-  if (cause.killed) why = `it did not answer within ${PATIENCE_MS / 1000} s`;
+  if (cause.killed) why = `it did not answer within ${TIMEOUT_MS / 1000} s`;
   return new BrokerError("no-broker", `${what}: ${why}`, { cause });
 }

@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { test } from "node:test";
 import { Broker, BrokerError, leaseSlot } from "@offstage-dev/client";
-import { FIRST_PORT, LINGER, connect, enter, script, until } from "./world.js";
+import { FIRST_PORT, LINGER, WINDOWS, connect, enter, script, until } from "./world.js";
 
 test("a lease has a slot, a desktop and the ports asked for, until it is released", async (t) => {
   enter(t);
@@ -20,6 +21,26 @@ test("a lease has a slot, a desktop and the ports asked for, until it is release
   assert.deepEqual((await broker.status()).leases, []);
   await b.release();
   await assert.rejects(broker.release(a.lease), { code: "no-lease" });
+});
+
+test("a Wayland lease's variables lead to its compositor", { skip: WINDOWS }, async (t) => {
+  enter(t);
+  const broker = await connect(t);
+  const { env, release } = await broker.lease({ desktop_kind: "wayland", screen: "640x480", scale: 2 });
+  const [output] = JSON.parse(execFileSync("swaymsg", ["-t", "get_outputs"], { env: { ...process.env, ...env }, encoding: "utf8" }));
+  assert.deepEqual([output.current_mode.width, output.scale, env.XDG_SESSION_TYPE], [640, 2, "wayland"]);
+  assert.equal((await broker.status()).slots[0].desktop_kind, "wayland");
+  await release();
+});
+
+test("a name keeps its stable port", async (t) => {
+  enter(t);
+  const broker = await connect(t);
+  const first = await broker.lease({ desktop: false, stable_ports: ["WEB", "DB"] });
+  await first.release();
+  const second = await broker.lease({ desktop: false, stable_ports: ["DB", "WEB"] });
+  assert.deepEqual(second.ports, [first.ports[1], first.ports[0]]);
+  await assert.rejects(broker.lease({ dpi: 1 }), { message: /dpi/ });
 });
 
 test("a refusal is a BrokerError with its code, and costs no lease", async (t) => {
@@ -53,6 +74,20 @@ test("a waiting lease holds up no other request, and can be withdrawn", async (t
   await until("the withdrawal", async () => (await broker.status()).waiting === 1);
   await first.release();
   assert.equal((await next).slot, 1);
+});
+
+test("onWait says what its own request waits for", async (t) => {
+  enter(t, { OFFSTAGE_MAX: "1" });
+  const broker = await connect(t);
+  /** @type {string[][]} */
+  const waits = [];
+  const take = (/** @type {string} */ tag) => broker.lease({ tag, desktop: false, wait: true, onWait: (message) => waits.push([tag, message]) });
+  const first = await take("first");
+  const later = ["second", "third"].map((tag) => take(tag).then((lease) => lease.release()));
+  await until("both to be told", () => waits.length >= 2);
+  await Promise.all([first.release(), ...later]);
+  assert.deepEqual(waits.map(([tag]) => tag), ["second", "third"]);
+  for (const [tag, message] of waits) assert.match(message, new RegExp(`${tag}.* is waiting for a slot`));
 });
 
 test("a grant that crosses its withdrawal is given back", async (t) => {

@@ -17,12 +17,13 @@ const OFFSTAGED = (process.env.PATH ?? "")
  * @type {Parameters<typeof fake>[1]}
  */
 function tbbroker({ id, op }, socket) {
-  const members = op === "hello" ? { protocol: 1, version: "1.0" } : { lease: 1, slot: 1, desktop: "tbpool-1", port: 48000 };
-  socket.write(JSON.stringify({ id, ok: true, ...members }) + "\n");
+  const fields = op === "hello" ? { protocol: 1, version: "1.0" } : { lease: 1, slot: 1, desktop: "tbpool-1", port: 48000 };
+  socket.write(JSON.stringify({ id, ok: true, ...fields }) + "\n");
 }
 
 /**
- * Options for a start that succeeds and starts nothing: Node runs the file "start" in the working folder.
+ * Returns the source of connect options whose start command succeeds but starts nothing: Node runs the file "start" in the
+ * working folder.
  * @param {string} folder
  */
 function idleStart(folder) {
@@ -54,6 +55,12 @@ test("it finds the pipe that the command line finds", async (t) => {
   assert.equal((await connect(t, { pipe: broker.pipe, exe: "not needed" })).hello.pid, broker.pid);
 });
 
+test("a broker that it starts knows that nobody started it on purpose", async (t) => {
+  enter(t);
+  await connect(t);
+  assert.equal(JSON.parse(execFileSync("offstaged", ["status"], { encoding: "utf8" })).broker.automatic, true);
+});
+
 if (process.platform === "linux") {
   test("a home may be too long for a socket's address", async (t) => {
     enter(t, { OFFSTAGE_HOME: "deep".repeat(30) });
@@ -79,7 +86,7 @@ if (WINDOWS) {
 
   test("with a home it passes over the original tbbroker.exe for offstaged", async (t) => {
     const home = enter(t);
-    // Node plays the original: it runs the file that the command names.
+    // A copy of Node stands in for the original tbbroker: it runs the file that the command names.
     const installed = path.join(home, "tbbroker", "tbbroker.exe");
     fs.mkdirSync(path.dirname(installed));
     fs.copyFileSync(process.execPath, installed);
@@ -106,7 +113,7 @@ test("after one start it retries a missing pipe, but not for ever", async (t) =>
   const source = `console.log(await offstage.connectBroker(${idleStart(home)}).then(({ hello }) => hello.version, ({ code }) => code));`;
   const patient = script(t, source);
   await until("the start", () => fs.existsSync(path.join(home, "starts")));
-  await sleep(400); // the gap to be bridged
+  await sleep(400); // the client must keep retrying during this delay
   await fake(t, tbbroker, pipe);
   assert.equal(await patient.line(), "1.0");
   assert.equal(fs.readFileSync(path.join(home, "starts"), "utf8"), `--pipe ${pipe} --max 2`);
@@ -122,7 +129,7 @@ test("an older broker serves what it can, and is not asked for the rest", async 
   const broker = await connect(t, { pipe: await fake(t, tbbroker) });
   const { desktop, ports, env } = await broker.lease({ port: true, tag: "lane", wait: true });
   assert.deepEqual([desktop, ports, env], ["tbpool-1", [48000], {}]);
-  for (const request of [{ browser: {} }, { ports: 2 }, { desktop: false }, { wait_ms: 1 }]) {
+  for (const request of [{ browser: {} }, { ports: 2 }, { desktop: false }, { wait_ms: 1 }, { clear: true }]) {
     await assert.rejects(broker.lease(request), { code: "unsupported", message: /version 1\.0.*offstage stop/ });
   }
   broker.hello.features = ["restart"];
@@ -143,7 +150,7 @@ test("a lease that is asked for as soon as the connection has failed gets a new 
 
 test("a request is put to ten more brokers at most, with the time that it has left, and never again to tbbroker", async (t) => {
   enter(t);
-  for (const [features, asks] of /** @type {const} */ ([[["watch", "priority"], 11], [["priority"], 1]])) {
+  for (const [features, attempts] of /** @type {const} */ ([[["watch", "priority"], 11], [["priority"], 1]])) {
     /** @type {number[]} */
     const waits = [];
     process.env.OFFSTAGE_PIPE = await fake(t, ({ id, op, wait_ms }, socket) => {
@@ -153,8 +160,24 @@ test("a request is put to ten more brokers at most, with the time that it has le
     });
     const client = script(t, `console.log(await offstage.leaseSlot({ wait_ms: 60000 }).catch(({ code }) => code));`);
     assert.equal(await client.line(), "lost");
-    assert.deepEqual([waits.length, waits[asks - 1] < waits[0]], [asks, asks > 1]);
+    assert.deepEqual([waits.length, waits[attempts - 1] < waits[0]], [attempts, attempts > 1]);
     await client.succeeds();
+  }
+});
+
+test("the Playwright fixture's lease has the clear option only if the broker knows of it", async (t) => {
+  enter(t);
+  const shared = JSON.stringify(import.meta.resolve("../lib/shared.js"));
+  for (const features of [["clear"], []]) {
+    /** @type {unknown[]} */
+    const asked = [];
+    process.env.OFFSTAGE_PIPE = await fake(t, (request, socket) => {
+      if (request.op === "hello") return socket.write(JSON.stringify({ id: request.id, ok: true, protocol: 1, features }) + "\n");
+      asked.push(request.clear);
+      tbbroker(request, socket);
+    });
+    await script(t, `await (await import(${shared})).leaseForTests();`).succeeds();
+    assert.deepEqual(asked, [features.length > 0 ? true : undefined]);
   }
 });
 

@@ -1,4 +1,4 @@
-// What the tests share. They run on Linux and Windows, with offstaged on PATH.
+// Helpers that the tests share. The tests run on Linux and Windows, with offstaged on PATH.
 /** @import { TestContext } from "node:test" */
 import assert from "node:assert/strict";
 import { spawn, spawnSync } from "node:child_process";
@@ -43,7 +43,7 @@ export function enter(t, variables = {}) {
 }
 
 /**
- * Connects until the test ends.
+ * Connects to the broker, and closes the connection when the test ends.
  * @param {TestContext} t
  * @param {import("@offstage-dev/client").ConnectOptions} [options]
  */
@@ -61,6 +61,16 @@ export async function until(what, done) {
   for (const deadline = performance.now() + PATIENCE_MS; !(await done()); await sleep(10)) {
     assert.ok(performance.now() < deadline, `gave up waiting for ${what}`);
   }
+}
+
+/**
+ * Sends a process SIGSTOP, and waits until all of its threads have stopped. Until then it can still answer requests.
+ * @param {number} pid
+ */
+export async function freeze(pid) {
+  process.kill(pid, "SIGSTOP");
+  const states = () => spawnSync("ps", ["-L", "-o", "state=", "-p", String(pid)], { encoding: "utf8" }).stdout;
+  await until(`process ${pid} to stop`, () => /^(T\n)+$/.test(states()));
 }
 
 /**
@@ -88,14 +98,14 @@ export const LINGER = "process.stdin.resume();";
 
 let fakes = 0;
 
-/** Names a pipe that nothing serves. */
+/** Returns the path of a pipe that nothing serves. */
 export function vacantPipe() {
   const name = `fake-${process.pid}-${++fakes}`;
   return WINDOWS ? `\\\\.\\pipe\\${name}` : path.join(process.env.OFFSTAGE_HOME ?? "", name);
 }
 
 /**
- * Serves a pipe with whatever `answer` writes, as a faulty or foreign broker.
+ * Serves a pipe with whatever `answer` writes, to imitate a faulty broker or another implementation.
  * @param {TestContext} t
  * @param {(request: any, socket: net.Socket) => void} answer
  */

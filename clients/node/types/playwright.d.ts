@@ -10,14 +10,14 @@ import type { BrowserOptions, Lease } from "./index.js";
 export * from "@playwright/test";
 
 export interface OffstageOptions {
-  /** What each worker asks for, beside one port and a browser that is as `headless` says. */
-  offstage: Omit<BrowserOptions, "signal" | "onLost">;
+  /** What each worker leases. By default that is one port, and a browser that follows Playwright's `headless` option. */
+  offstage: Omit<BrowserOptions, "signal" | "onLost" | "onWait">;
 }
 
 export interface OffstageFixtures {
-  /** The worker's lease. */
+  /** The worker's lease. It has no `browser` if Playwright launches or connects to the browser itself. */
   lease: Lease;
-  /** A port that is the worker's alone. */
+  /** A port that only this worker uses. */
   port: number;
 }
 

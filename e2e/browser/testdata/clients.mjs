@@ -19,7 +19,7 @@ for (const [i, browser] of browsers.entries()) {
   console.log(await page.title());
   await page.close();
 }
-// Puppeteer's close asks the browser to quit, which must cost the others nothing.
+// Puppeteer's close asks the browser to quit, which must not affect the other clients.
 for (const browser of browsers.reverse()) {
   await browser.close();
 }

@@ -2,6 +2,7 @@ package chromium
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -10,35 +11,43 @@ import (
 	"strings"
 )
 
-// Find returns the browser to start: the one given by --browser-path, or else the first that is installed.
-func Find(given string) (string, error) {
+// Find lists the browsers that could be started, best first: the one given by browser-path, or else all that are installed.
+func Find(given string) ([]string, error) {
 	if given != "" {
 		path, err := exec.LookPath(given)
 		if err != nil {
-			return "", fmt.Errorf("--browser-path cannot be run: %w; correct it, or drop it and %s", err, installAdvice())
+			return nil, fmt.Errorf("--browser-path cannot be run: %w; correct it, or drop it and %s", err, installAdvice())
 		}
-		return path, nil
+		return []string{path}, nil
 	}
-	var snap string
+	var paths, snaps []string
+	seen := map[string]bool{} // one browser often has several names
 	for _, name := range candidates() {
-		if path, err := exec.LookPath(name); err == nil && !IsSnap(path) {
-			return path, nil
-		} else if err == nil && snap == "" {
-			snap = path
+		path, err := exec.LookPath(name)
+		target, _ := filepath.EvalSymlinks(path)
+		switch target = cmp.Or(target, path); {
+		case err != nil || seen[target]:
+		case IsSnap(path):
+			snaps = append(snaps, path)
+		default:
+			paths, seen[target] = append(paths, path), true
 		}
 	}
-	if snap != "" {
-		return snap, nil
+	switch {
+	case len(paths) > 0:
+		return paths, nil
+	case len(snaps) > 0:
+		return snaps[:1], nil
 	}
-	return "", fmt.Errorf("no Chromium, Chrome or Edge was found; name one with --browser-path, or %s", installAdvice())
+	return nil, fmt.Errorf("no Chromium, Chrome or Edge was found; name one with --browser-path, or %s", installAdvice())
 }
 
-// IsSnap says whether a browser is a snap, which is kept from most folders.
+// IsSnap reports whether the browser at path is installed as a snap. A snap cannot access most folders.
 func IsSnap(path string) bool {
 	if target, _ := filepath.EvalSymlinks(path); strings.Contains(path, "/snap/bin/") || filepath.Base(target) == "snap" {
 		return true
 	}
-	// Ubuntu's chromium-browser is a script that starts one.
+	// Ubuntu's chromium-browser is a script that starts a snap.
 	file, err := os.Open(path)
 	if err != nil {
 		return false
@@ -47,11 +56,3 @@ func IsSnap(path string) bool {
 	head, _ := io.ReadAll(io.LimitReader(file, 8<<10))
 	return bytes.HasPrefix(head, []byte("#!")) && bytes.Contains(head, []byte("/snap/bin/"))
 }
-
-// SnapAdvice is the remedy when a snap does not start.
-const SnapAdvice = "it is a snap, which cannot reach offstage's folders; install a browser that is not " +
-	"(Google Chrome's .deb, or npx playwright install chromium) and name it with --browser-path"
-
-// SandboxAdvice is the remedy when a browser cannot make its sandbox.
-const SandboxAdvice = "it has no usable sandbox; install its helper (Debian's chromium-sandbox), or allow unprivileged user namespaces; " +
-	"or, if you trust every page that it will load, start the broker with --browser-arg --no-sandbox"

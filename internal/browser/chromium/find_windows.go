@@ -5,7 +5,8 @@ import (
 	"path/filepath"
 )
 
-// candidates are where the installers put them, for one user or for all. Edge is last because every Windows has it.
+// candidates returns the paths where the browsers' installers put them, for one user or for all users. Edge comes last
+// because every Windows has it, so it would otherwise always be chosen.
 func candidates() (paths []string) {
 	for _, program := range []string{`Google\Chrome\Application\chrome.exe`, `Chromium\Application\chrome.exe`, `Microsoft\Edge\Application\msedge.exe`} {
 		for _, variable := range []string{"LOCALAPPDATA", "ProgramFiles", "ProgramFiles(x86)"} {

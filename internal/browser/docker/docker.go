@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"strings"
 	"sync"
 	"time"
 
@@ -18,12 +19,13 @@ import (
 
 	"github.com/offstage-dev/offstage/internal/browser"
 	"github.com/offstage-dev/offstage/internal/browser/image"
+	"github.com/offstage-dev/offstage/internal/browser/spec"
 )
 
 // Options are the allocator's settings.
 type Options struct {
-	Host       string // the engine's address, or "" for the usual one
-	Owner      string // tells this broker's containers and volumes from another's
+	Host       string // the engine's address, or "" for the default
+	Owner      string // distinguishes this broker's containers and volumes from those of other brokers
 	Image      string
 	Port       int    // where the image serves CDP
 	ProfileDir string // where the image keeps its profile
@@ -31,25 +33,31 @@ type Options struct {
 	Memory     int64  // bytes, or 0 for no limit
 	CPUs       float64
 	Env        []string // more variables for the container, as NAME=VALUE
-	Args       []string // more flags for the browser
+	Catalog    spec.Catalog
 
 	StartTimeout time.Duration
+	// These say that a limit is the user's choice rather than a default, so a container must not run without it.
+	MemoryChosen, CPUsChosen bool
 }
 
 // Allocator is a [browser.Allocator].
 type Allocator struct {
-	opts   Options
-	host   browser.Host
-	engine *client.Client
-	unmade image.Unmade
-	unused sync.Map // the ids of failed starts that made their profile's volume
+	opts       Options
+	host       browser.Host
+	unenforced unenforced
+	engine     *client.Client
+	confined   confinedNetwork
+	notCreated image.NotCreated
+	unused     sync.Map // the IDs of browsers whose Start created the profile's volume and then failed
+	password   image.PasswordCheck
 
-	open     context.Context // ends with Close
+	open     context.Context // cancelled by Close
 	close    context.CancelFunc
 	watchers sync.WaitGroup
 }
 
-// Open does not wait for the engine: without it a broker can still lend desktops, and say what is wrong.
+// Open returns an Allocator. It does not wait for the engine, so that a broker whose engine is down can still lend
+// desktops and report the problem.
 func Open(opts Options, host browser.Host) (*Allocator, error) {
 	address := Address(opts.Host)
 	if !onThisMachine(address) {
@@ -65,11 +73,12 @@ func Open(opts Options, host browser.Host) (*Allocator, error) {
 		if s.Ref != "" {
 			a.watch(s)
 		}
+		a.confined.used.CompareAndSwap(false, s.Confined)
 	}
 	return a, nil
 }
 
-// Address is the engine's, given Options.Host.
+// Address returns the engine's address for a value of Options.Host.
 func Address(host string) string { return cmp.Or(host, client.DefaultDockerHost) }
 
 func onThisMachine(address string) bool {
@@ -78,14 +87,15 @@ func onThisMachine(address string) bool {
 		u.Scheme == "tcp" && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()))
 }
 
-// Close lets go of the containers.
+// Close stops watching the containers, and leaves them running.
 func (a *Allocator) Close() {
 	a.close()
 	a.watchers.Wait()
+	a.dropNetwork()
 	_ = a.engine.Close()
 }
 
-// failed words an error of the engine's.
+// failed wraps an error from the engine, and says which action failed.
 func (a *Allocator) failed(doing string, err error) error {
 	if client.IsErrConnectionFailed(err) {
 		return fmt.Errorf("the Docker engine cannot be reached; start it, or name another with DOCKER_HOST: %w", err)
@@ -93,12 +103,12 @@ func (a *Allocator) failed(doing string, err error) error {
 	return fmt.Errorf("the Docker engine could not %s: %w", doing, err)
 }
 
-// ours matches what this broker made, and has each of the labels.
+// ours returns a filter for the objects that this broker created and that have all of the given labels.
 func (a *Allocator) ours(labels ...string) client.Filters {
 	return client.Filters{}.Add("label", append(labels, image.OwnerLabel+"="+a.opts.Owner)...)
 }
 
-// List includes containers that have ended but have yet to be removed.
+// List returns this broker's containers, including those that have exited but have not been removed yet.
 func (a *Allocator) List(ctx context.Context) ([]browser.Surface, error) {
 	return a.list(ctx, image.SurfaceLabel)
 }
@@ -115,9 +125,10 @@ func (a *Allocator) list(ctx context.Context, label string) ([]browser.Surface, 
 	return all, nil
 }
 
-// Stop goes by the labels, so it also finds the container of a start that was cut short.
+// Stop removes a browser's container. It finds the container by its labels, so it also works after an interrupted
+// Start.
 func (a *Allocator) Stop(ctx context.Context, s browser.Surface) error {
-	if a.unmade.Take(s) {
+	if a.notCreated.Take(s) {
 		return nil
 	}
 	found, err := a.list(ctx, image.SurfaceLabel+"="+s.ID)
@@ -131,7 +142,7 @@ func (a *Allocator) Stop(ctx context.Context, s browser.Surface) error {
 }
 
 func (a *Allocator) remove(ctx context.Context, s browser.Surface) error {
-	// The engine is asked for the port: one that was stored may be another browser's by now.
+	// Ask the engine for the port, because a stored port may belong to another browser by now.
 	c, err := a.inspect(ctx, s.Ref)
 	if s.Endpoint = a.endpoint(c); s.Endpoint != "" {
 		image.Quit(ctx, s, func(ctx context.Context) { _ = a.awaitExit(ctx, s.Ref) })
@@ -140,7 +151,7 @@ func (a *Allocator) remove(ctx context.Context, s browser.Surface) error {
 		_, err = a.engine.ContainerStop(ctx, s.Ref, client.ContainerStopOptions{})
 	}
 	if err == nil {
-		// The volumes that go with it are the nameless ones, and so no profile.
+		// RemoveVolumes removes only anonymous volumes, so it never removes a profile.
 		_, err = a.engine.ContainerRemove(ctx, s.Ref, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
 	}
 	if err != nil && !errdefs.IsNotFound(err) {
@@ -154,10 +165,20 @@ func (a *Allocator) inspect(ctx context.Context, ref string) (container.InspectR
 	return found.Container, err
 }
 
-// endpoint is "" unless the container runs and has its port.
+// endpoint returns a container's CDP endpoint, which includes its password. It returns "" if the container is not
+// running or has no published port.
 func (a *Allocator) endpoint(c container.InspectResponse) string {
 	if c.State == nil || !c.State.Running || c.NetworkSettings == nil || len(c.NetworkSettings.Ports[a.port()]) == 0 {
 		return ""
 	}
-	return "http://127.0.0.1:" + c.NetworkSettings.Ports[a.port()][0].HostPort
+	var password string
+	for _, variable := range cmp.Or(c.Config, &container.Config{}).Env {
+		if value, ok := strings.CutPrefix(variable, image.PasswordVariable+"="); ok {
+			password = value
+		}
+	}
+	return image.Endpoint("127.0.0.1:"+c.NetworkSettings.Ports[a.port()][0].HostPort, password)
 }
+
+// HasOwnClipboard is true, because each container has its own display.
+func (*Allocator) HasOwnClipboard(browser.Surface) bool { return true }

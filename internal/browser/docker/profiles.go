@@ -14,10 +14,10 @@ import (
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// openProfile makes a profile's volume, unless there is one, and says whether it did.
+// openProfile creates a profile's volume if it does not exist, and reports whether it created it.
 func (a *Allocator) openProfile(ctx context.Context, name string) (made bool, _ error) {
 	volume := image.VolumeName(a.opts.Owner, name)
-	// Creating would find it too, but after a restart Docker then leaves its labels out.
+	// VolumeCreate also returns an existing volume, but omits its labels after Docker has restarted, so inspect first.
 	found, err := a.engine.VolumeInspect(ctx, volume, client.VolumeInspectOptions{})
 	if made = errdefs.IsNotFound(err); made {
 		labels := map[string]string{image.OwnerLabel: a.opts.Owner, image.ProfileLabel: name}
@@ -31,7 +31,7 @@ func (a *Allocator) openProfile(ctx context.Context, name string) (made bool, _ 
 	return made, nil
 }
 
-// dropUnused removes a volume that a failed start made. Nobody was lent it, so it holds no login.
+// dropUnused removes a volume that a failed Start created. The volume was never leased, so it holds no login.
 func (a *Allocator) dropUnused(ctx context.Context, s browser.Surface) {
 	if _, unused := a.unused.LoadAndDelete(s.ID); unused {
 		if _, err := a.RemoveProfile(ctx, s.Profile); err != nil {
@@ -40,7 +40,7 @@ func (a *Allocator) dropUnused(ctx context.Context, s browser.Surface) {
 	}
 }
 
-// ListProfiles makes the Allocator a [browser.Profiles], with RemoveProfile.
+// ListProfiles implements [browser.Profiles].
 func (a *Allocator) ListProfiles(ctx context.Context) ([]protocol.Profile, error) {
 	found, err := a.engine.VolumeList(ctx, client.VolumeListOptions{Filters: a.ours()})
 	if err != nil {

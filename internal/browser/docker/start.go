@@ -15,18 +15,15 @@ import (
 	"github.com/offstage-dev/offstage/internal/browser/image"
 )
 
-const (
-	cpuPeriod    = 100_000 // microseconds
-	sharedMemory = 1 << 30 // Docker's 64 MB is too little for a browser that uses it
-)
+const sharedMemory = 1 << 30 // Docker's 64 MB is too little for a browser that uses it
 
 // Start runs a container, and returns once its browser answers.
 func (a *Allocator) Start(ctx context.Context, s browser.Surface) (_ browser.Handle, err error) {
-	timely, cancel := browser.InTime(ctx, a.opts.StartTimeout)
+	startCtx, cancel := browser.InTime(ctx, a.opts.StartTimeout)
 	defer cancel()
-	fresh, err := a.prepare(timely, s)
+	fresh, err := a.prepare(startCtx, s)
 	if err != nil {
-		a.unmade.Add(s)
+		a.notCreated.Add(s)
 		return s.Handle, err
 	}
 	defer func() {
@@ -34,11 +31,8 @@ func (a *Allocator) Start(ctx context.Context, s browser.Surface) (_ browser.Han
 			a.unused.Store(s.ID, true)
 		}
 	}()
-	if s.Ref, err = a.create(ctx, s); err != nil {
+	if s.Ref, err = a.run(ctx, s); err != nil {
 		return s.Handle, err
-	}
-	if _, err := a.engine.ContainerStart(ctx, s.Ref, client.ContainerStartOptions{}); err != nil {
-		return s.Handle, a.failed("start the container", err)
 	}
 	c, err := a.inspect(ctx, s.Ref)
 	if err != nil {
@@ -48,28 +42,36 @@ func (a *Allocator) Start(ctx context.Context, s browser.Surface) (_ browser.Han
 		return s.Handle, fmt.Errorf("the engine did not publish the container's port %d; --docker-network must name a network that allows that", a.opts.Port)
 	}
 
-	alive, ended := context.WithCancelCause(timely)
+	alive, ended := context.WithCancelCause(startCtx)
 	defer ended(nil)
 	go func() { ended(a.awaitEnd(alive, s)) }()
 	if err := image.AwaitBrowser(alive, s.Endpoint); err != nil {
 		return s.Handle, a.explain(ctx, s.Ref, fmt.Errorf("the browser did not start: %w", err))
 	}
+	if err := a.password.Check(startCtx, s, a.host.Logf); err != nil {
+		return s.Handle, err
+	}
 	a.watch(s)
 	return s.Handle, nil
 }
 
-// prepare says whether it made the profile.
+// prepare checks that the browser can be started, and creates its network and its profile's volume if needed. It reports
+// whether it created the volume.
 func (a *Allocator) prepare(ctx context.Context, s browser.Surface) (bool, error) {
 	if s.CopyOf != "" {
 		return false, image.ErrNoCopy
 	}
-	if err := a.findImage(ctx); err != nil || s.Profile == "" {
+	if err := a.findImage(ctx); err != nil {
+		return false, err
+	}
+	if err := a.openNetwork(ctx, s); err != nil || s.Profile == "" {
 		return false, err
 	}
 	return a.openProfile(ctx, s.Profile)
 }
 
-// findImage pulls nothing: what runs with the user's logins is the user's to choose.
+// findImage checks that the engine has the image. It never pulls one, because the user should choose what runs with
+// their logins.
 func (a *Allocator) findImage(ctx context.Context) error {
 	switch _, err := a.engine.ImageInspect(ctx, a.opts.Image); {
 	case errdefs.IsNotFound(err):
@@ -80,18 +82,37 @@ func (a *Allocator) findImage(ctx context.Context) error {
 	return nil
 }
 
-func (a *Allocator) create(ctx context.Context, s browser.Surface) (ref string, err error) {
-	creating, cancel := image.Lingering(ctx)
+// run creates and starts a browser's container.
+func (a *Allocator) run(ctx context.Context, s browser.Surface) (ref string, err error) {
+	for {
+		options := a.createOptions(s)
+		if ref, err = a.create(ctx, s, options); err != nil {
+			return ref, err
+		}
+		if _, err = a.engine.ContainerStart(ctx, ref, client.ContainerStartOptions{}); err == nil {
+			return ref, nil
+		}
+		if err = a.dropLimit(options.HostConfig.Resources, a.failed("start the container", err)); err == nil {
+			err = a.remove(ctx, browser.Surface{Handle: browser.Handle{Ref: ref}})
+		}
+		if err != nil {
+			return ref, err
+		}
+	}
+}
+
+func (a *Allocator) create(ctx context.Context, s browser.Surface, createOptions client.ContainerCreateOptions) (ref string, err error) {
+	creating, cancel := image.WithGracePeriod(ctx)
 	defer cancel()
-	order := a.order(s)
-	made, err := a.engine.ContainerCreate(creating, order)
-	if errdefs.IsConflict(err) {
-		// The broker has given us this surface and its profile, so if what has the name is ours, it is an orphan.
-		if c, _ := a.inspect(ctx, order.Name); c.Config != nil && c.Config.Labels[image.OwnerLabel] == a.opts.Owner {
+	made, err := a.engine.ContainerCreate(creating, createOptions)
+	if errdefs.IsConflict(err) || errdefs.IsInternal(err) { // Podman 4 reports a name that is taken as an internal error
+		// The broker has reserved this browser and its profile for us, so a container of ours that has the same name is
+		// an orphan.
+		if c, _ := a.inspect(ctx, createOptions.Name); c.Config != nil && c.Config.Labels[image.OwnerLabel] == a.opts.Owner {
 			if err := a.remove(ctx, browser.Surface{Profile: s.Profile, Handle: browser.Handle{Ref: c.ID}}); err != nil {
 				return "", err
 			}
-			made, err = a.engine.ContainerCreate(creating, order)
+			made, err = a.engine.ContainerCreate(creating, createOptions)
 		}
 	}
 	if err != nil {
@@ -105,27 +126,24 @@ func (a *Allocator) port() network.Port {
 	return port
 }
 
-func (a *Allocator) order(s browser.Surface) client.ContainerCreateOptions {
+func (a *Allocator) createOptions(s browser.Surface) client.ContainerCreateOptions {
 	config := &container.Config{
 		Image:        a.opts.Image,
-		Hostname:     "offstage", // Chromium will not break a lock that was left under another name
+		Hostname:     "offstage", // fixed, because Chromium will not break a profile lock that was left under another host name
 		Labels:       map[string]string{image.OwnerLabel: a.opts.Owner, image.SurfaceLabel: s.ID, image.ProfileLabel: s.Profile},
 		ExposedPorts: network.PortSet{a.port(): {}},
 	}
-	for name, value := range image.Env(s, a.opts.Args) {
+	for name, value := range image.Env(s, a.opts.Catalog) {
 		config.Env = append(config.Env, name+"="+value)
 	}
 	config.Env = append(config.Env, a.opts.Env...)
 
 	host := &container.HostConfig{
 		PortBindings: network.PortMap{a.port(): {{HostIP: netip.MustParseAddr("127.0.0.1")}}},
-		NetworkMode:  container.NetworkMode(a.opts.Network),
+		NetworkMode:  container.NetworkMode(a.networkFor(s)),
 		SecurityOpt:  []string{"no-new-privileges"},
 		ShmSize:      sharedMemory,
-		Resources:    container.Resources{Memory: a.opts.Memory},
-	}
-	if a.opts.CPUs > 0 { // as a quota, which unlike a count may be more than the machine has
-		host.CPUPeriod, host.CPUQuota = cpuPeriod, int64(a.opts.CPUs*cpuPeriod)
+		Resources:    a.resources(),
 	}
 	if s.Profile != "" {
 		host.Mounts = []mount.Mount{{Type: mount.TypeVolume, Source: image.VolumeName(a.opts.Owner, s.Profile), Target: a.opts.ProfileDir}}

@@ -26,8 +26,8 @@ func (a *Allocator) watch(s browser.Surface) {
 	})
 }
 
-// awaitEnd returns why a container is no longer the browser that it was. An
-// engine that does not answer has not said so, as containers can outlive it.
+// awaitEnd blocks until the container has exited, been removed or been restarted, and returns the reason. It keeps
+// waiting while the engine is unreachable, because containers can outlive the engine.
 func (a *Allocator) awaitEnd(ctx context.Context, s browser.Surface) error {
 	for ctx.Err() == nil {
 		c, err := a.inspect(ctx, s.Ref)
@@ -61,16 +61,16 @@ func (a *Allocator) awaitExit(ctx context.Context, ref string) error {
 	}
 }
 
-// explain adds a container's last words to the cause of its end.
+// explain appends the end of a container's log to cause.
 func (a *Allocator) explain(ctx context.Context, ref string, cause error) error {
 	logs, err := a.engine.ContainerLogs(ctx, ref, client.ContainerLogsOptions{ShowStdout: true, ShowStderr: true, Tail: "20"})
 	if err != nil {
 		return cause
 	}
 	defer logs.Close()
-	var said strings.Builder
-	if _, _ = stdcopy.StdCopy(&said, &said, io.LimitReader(logs, 1<<20)); said.Len() == 0 {
+	var output strings.Builder
+	if _, _ = stdcopy.StdCopy(&output, &output, io.LimitReader(logs, 1<<20)); output.Len() == 0 {
 		return cause
 	}
-	return fmt.Errorf("%w: %s", cause, image.LastWords(said.String()))
+	return fmt.Errorf("%w: %s", cause, image.OutputTail(output.String()))
 }

@@ -9,35 +9,48 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strings"
 
-	"github.com/offstage-dev/offstage/internal/text"
+	"github.com/offstage-dev/offstage/internal/browser"
+	"github.com/offstage-dev/offstage/internal/browser/chromium"
+	"github.com/offstage-dev/offstage/internal/browser/profile"
+	"github.com/offstage-dev/offstage/internal/util/text"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// direct keeps no connection, so that a failure to connect shows that a request was never sent.
+// direct is an HTTP client that never reuses a connection, so that a dial error proves that the request was not sent.
 var direct = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 
-// agent is the host's end of the contract.
+// agent is a client for a host agent's HTTP API.
 type agent struct{ endpoint, token string }
 
-// refusal is any answer but a 2xx.
+// refusal is an error response from the host agent: any status other than 2xx.
 type refusal struct {
 	status  int
 	Code    string `json:"error"`
 	Message string `json:"message"`
 }
 
+// Unwrap returns the cause of a failed start, if the host agent is another offstage. It reads the message because
+// the contract's other codes each cover more than one of these causes.
+func (r *refusal) Unwrap() error {
+	if r.Code == "surface_start_timeout" {
+		return browser.ErrLate
+	}
+	return browser.RecoverCause(r.Message, profile.ErrInUse, browser.ErrNoDesktop, chromium.ErrNoSandbox, browser.ErrLate)
+}
+
 func (r *refusal) Error() string {
-	said := fmt.Sprintf("the host agent answered %d %s", r.status, text.Clip(r.Code, 80))
+	summary := fmt.Sprintf("the host agent answered %d %s", r.status, text.Clip(r.Code, 80))
 	switch {
 	case r.status == http.StatusUnauthorized:
-		return said + "; check OFFSTAGE_HOST_TOKEN"
+		return summary + "; check OFFSTAGE_HOST_TOKEN"
 	case r.status == http.StatusNotFound:
-		return said + "with no browser; check --host-endpoint"
+		return strings.TrimSpace(summary) + " with no browser; check --host-endpoint"
 	case r.Message != "":
-		return said + ": " + text.Clip(r.Message, 1000)
+		return summary + ": " + text.Clip(r.Message, 1000)
 	}
-	return said
+	return summary
 }
 
 func (a agent) call(ctx context.Context, method, path string, body, result any) error {
@@ -68,7 +81,7 @@ func (a agent) call(ctx context.Context, method, path string, body, result any) 
 	return nil
 }
 
-// remove deletes something. What the host does not know has gone.
+// remove sends a DELETE request. It treats 404 as success, because the resource is already gone.
 func (a agent) remove(ctx context.Context, path string) error {
 	err := a.call(ctx, http.MethodDelete, path, nil, nil)
 	if refused, ok := errors.AsType[*refusal](err); ok && refused.status == http.StatusNotFound {
@@ -77,16 +90,17 @@ func (a agent) remove(ctx context.Context, path string) error {
 	return err
 }
 
-// answers says whether the host is up. The contract has no route for that, so this asks for one that is not there.
+// answers reports whether the host agent is up. The contract has no health route, so it requests a route that does not
+// exist and expects a client error.
 func (a agent) answers(ctx context.Context) bool {
 	refused, ok := errors.AsType[*refusal](a.call(ctx, http.MethodGet, "", nil, nil))
 	return ok && refused.status < http.StatusInternalServerError
 }
 
-// launchedNothing says whether a failed POST is known to have left no browser.
+// launchedNothing reports whether the error from a POST proves that the host started no browser.
 func launchedNothing(err error) bool {
 	refused, answered := errors.AsType[*refusal](err)
 	failed, _ := errors.AsType[*net.OpError](err)
-	// A proxy's 5xx has no code, and says nothing of the host.
+	// A 5xx without an error code may come from a proxy, so it does not show what the host did.
 	return answered && (refused.Code != "" || refused.status < http.StatusInternalServerError) || failed != nil && failed.Op == "dial"
 }

@@ -1,4 +1,4 @@
-// Package hostagent borrows browsers from a host agent, by PDPP's host contract.
+// Package hostagent is the allocator that leases browsers from a host agent, using PDPP's host contract.
 package hostagent
 
 import (
@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"regexp"
 	"sync"
 	"time"
 
@@ -17,32 +16,34 @@ import (
 	"github.com/offstage-dev/offstage/internal/browser/devtools"
 	"github.com/offstage-dev/offstage/internal/browser/profile"
 	"github.com/offstage-dev/offstage/internal/browser/tether"
+	"github.com/offstage-dev/offstage/internal/util/text"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
 const (
-	// longestLaunch is the most that the contract lets a host take.
-	longestLaunch = 2 * time.Minute
-	quitPatience  = 5 * time.Second
+	// maxLaunchTimeout is the longest time that the contract allows a host to take to launch a browser.
+	maxLaunchTimeout = 2 * time.Minute
+	quitTimeout      = 5 * time.Second
 )
 
 // Options say which host to borrow from.
 type Options struct {
 	Endpoint, Token string
-	// State is the broker's folder, which tells its runs from another broker's.
+	// State is the broker's state folder. It is hashed into run IDs, to distinguish this broker's runs from those of
+	// other brokers.
 	State        string
 	StartTimeout time.Duration
 }
 
-// Allocator is a host agent's client. Each surface is a run of its own.
+// Allocator is a [browser.Allocator] that leases from a host agent. Each browser is a separate PDPP run.
 type Allocator struct {
 	*tether.Set
 	agent
 	owner        string
 	startTimeout time.Duration
 	logf         func(format string, args ...any)
-	unlaunched   sync.Map // the ids of failed starts that left the host nothing to release
-	heirs        sync.Map // the profiles whose next start is to ask for a migration
+	unlaunched   sync.Map // the IDs of browsers whose Start failed and left nothing on the host to release
+	toMigrate    sync.Map // the profiles whose next Start must request a migration
 }
 
 // Open returns an Allocator.
@@ -57,34 +58,35 @@ func Open(opts Options, host browser.Host) *Allocator {
 
 func (a *Allocator) runOf(s browser.Surface) string { return a.owner + "-" + s.ID }
 
-var pdppProfile = regexp.MustCompile(`^pdpp:([\w.-]{1,256})(?::([\w.-]{1,256}))?$`)
+var pdppProfile = text.Pattern(`^pdpp:([\w.-]{1,256})(?::([\w.-]{1,256}))?$`)
 
-// profileOf names a surface's profile on the host, where even a throwaway must have one. A legacy one has no connection.
+// profileOf returns the connector and connection that identify a browser's profile on the host. The host requires a
+// profile even for a throwaway. For a legacy profile, connection is "".
 func (a *Allocator) profileOf(s browser.Surface) (connector, connection string) {
 	if s.Profile == "" {
 		return "offstage-throwaway", a.runOf(s)
 	}
-	if parts := pdppProfile.FindStringSubmatch(s.Profile); parts != nil {
+	if parts := pdppProfile().FindStringSubmatch(s.Profile); parts != nil {
 		return parts[1], parts[2]
 	}
 	return "offstage", profile.Key(s.Profile)
 }
 
-// Migrate makes the Allocator a [browser.Migrator].
-func (a *Allocator) Migrate(profile string) { a.heirs.Store(profile, true) }
+// Migrate implements [browser.Migrator].
+func (a *Allocator) Migrate(profile string) { a.toMigrate.Store(profile, true) }
 
-// order is the body of a surface's POST.
-func (a *Allocator) order(s browser.Surface) map[string]any {
+// leaseRequest returns the body of the POST request that leases a browser.
+func (a *Allocator) leaseRequest(s browser.Surface) map[string]any {
 	connector, connection := a.profileOf(s)
-	_, migrate := a.heirs.LoadAndDelete(s.Profile)
-	order := map[string]any{
+	_, migrate := a.toMigrate.LoadAndDelete(s.Profile)
+	leaseRequest := map[string]any{
 		"run_id": a.runOf(s), "connector_id": connector, "headless": s.Headless,
-		"migrate_connector_profile": migrate, "acquire_timeout_ms": longestLaunch.Milliseconds(),
+		"migrate_connector_profile": migrate, "acquire_timeout_ms": maxLaunchTimeout.Milliseconds(),
 	}
 	if connection != "" {
-		order["connection_id"] = connection
+		leaseRequest["connection_id"] = connection
 	}
-	return order
+	return leaseRequest
 }
 
 // Start leases a browser from the host.
@@ -97,9 +99,9 @@ func (a *Allocator) Start(ctx context.Context, s browser.Surface) (browser.Handl
 		ID     string `json:"surface_id"`
 		CDPURL string `json:"cdp_url"`
 	}
-	timely, cancel := browser.InTime(ctx, a.startTimeout)
+	startCtx, cancel := browser.InTime(ctx, a.startTimeout)
 	defer cancel()
-	err := a.call(timely, http.MethodPost, "leases", a.order(s), &leased)
+	err := a.call(startCtx, http.MethodPost, "leases", a.leaseRequest(s), &leased)
 	if err == nil && (leased.ID == "" || leased.CDPURL == "") {
 		err = errors.New("the host agent's answer lacks surface_id or cdp_url; check --host-endpoint")
 	}
@@ -107,7 +109,7 @@ func (a *Allocator) Start(ctx context.Context, s browser.Surface) (browser.Handl
 		if launchedNothing(err) {
 			a.unlaunched.Store(s.ID, true)
 		}
-		if refused, _ := errors.AsType[*refusal](err); errors.Is(err, browser.ErrLate) || refused != nil && refused.Code == "surface_start_timeout" {
+		if errors.Is(err, browser.ErrLate) {
 			err = fmt.Errorf("%w; if the host is full, lower --browsers to what it has room for, since our idle browsers count there", err)
 		}
 		return browser.Handle{}, err
@@ -121,7 +123,7 @@ func (a *Allocator) Stop(ctx context.Context, s browser.Surface) error {
 	if _, ok := a.unlaunched.LoadAndDelete(s.ID); ok {
 		return nil
 	}
-	path := "runs/" + a.runOf(s) // which also bars a POST that is still on its way
+	path := "runs/" + a.runOf(s) // deleting the run also makes the host reject a POST that is still in flight
 	if s.Ref != "" {
 		path = "leases/" + url.PathEscape(s.Ref)
 		quit(ctx, s.Socket)
@@ -138,9 +140,9 @@ func (a *Allocator) Stop(ctx context.Context, s browser.Surface) error {
 	return nil
 }
 
-// quit has the browser write out its cookies, since some hosts end it with a signal.
+// quit closes the browser gracefully so that it saves its cookies, because some hosts would end it with a signal.
 func quit(ctx context.Context, socket string) {
-	ctx, cancel := context.WithTimeout(ctx, quitPatience)
+	ctx, cancel := context.WithTimeout(ctx, quitTimeout)
 	defer cancel()
 	if conn, err := devtools.Dial(ctx, socket); err == nil {
 		_ = conn.Quit(ctx)

@@ -22,16 +22,17 @@ import (
 
 	"github.com/offstage-dev/offstage/internal/browser"
 	"github.com/offstage-dev/offstage/internal/browser/image"
+	"github.com/offstage-dev/offstage/internal/browser/spec"
 )
 
 // Options are the allocator's settings.
 type Options struct {
-	Config    string // kubeconfig files, or "" for the usual one or else the Pod's own account
-	Namespace string // "" for the kubeconfig's
-	Owner     string // tells this broker's Pods and claims from another's
-	Image     string // "" for the template's
-	Template  string // a file to lay over template.yaml, or ""
-	Args      []string
+	Config    string // kubeconfig files, or "" for the default file or, failing that, the Pod's service account
+	Namespace string // "" for the kubeconfig's namespace
+	Owner     string // distinguishes this broker's Pods and claims from those of other brokers
+	Image     string // "" for the template's image
+	Template  string // a file to merge into template.yaml, or ""
+	Catalog   spec.Catalog
 
 	StartTimeout time.Duration
 }
@@ -43,21 +44,23 @@ type Allocator struct {
 	template     template
 	pods, claims dynamic.ResourceInterface
 	seen         *watcher
-	unmade       image.Unmade
-	unused       sync.Map // the UID of the claim that a failed start made, by surface
+	notCreated   image.NotCreated
+	unused       sync.Map // maps a browser's ID to the UID of the claim that its failed Start created
+	password     image.PasswordCheck
 
-	open    context.Context // ends with Close
+	open    context.Context // cancelled by Close
 	close   context.CancelFunc
 	workers sync.WaitGroup
 }
 
-// Open does not wait for the cluster, so that the Pods of the last broker's leases are served at once.
+// Open returns an Allocator. It does not wait for the cluster, so that the previous broker's leases can reach their
+// Pods at once.
 func Open(opts Options, host browser.Host) (*Allocator, error) {
 	template, err := readTemplate(opts.Template)
 	if err != nil {
 		return nil, fmt.Errorf("--kubernetes-template: %w", err)
 	}
-	klog.SetLogger(logr.Discard()) // it would write to stderr, in a form of its own
+	klog.SetLogger(logr.Discard()) // klog would write to stderr in its own format
 	api, err := connect(&opts)
 	if err != nil {
 		return nil, fmt.Errorf("there is no way to a cluster; run the broker in a Pod, or give it --kubernetes-config: %w", err)
@@ -77,11 +80,19 @@ func Open(opts Options, host browser.Host) (*Allocator, error) {
 	return a, nil
 }
 
-// connect also settles the namespace.
+// CheckTemplate returns the error, if any, that Open would give for a value of Options.Template.
+func CheckTemplate(file string) error {
+	if _, err := readTemplate(file); err != nil {
+		return fmt.Errorf("--kubernetes-template: %w", err)
+	}
+	return nil
+}
+
+// connect returns a client for the cluster. If opts.Namespace is empty, connect sets it from the kubeconfig.
 func connect(opts *Options) (*dynamic.DynamicClient, error) {
 	rules := &clientcmd.ClientConfigLoadingRules{Precedence: []string{clientcmd.RecommendedHomeFile}}
 	if files := filepath.SplitList(opts.Config); len(files) == 1 {
-		rules.ExplicitPath = files[0] // which makes its absence an error
+		rules.ExplicitPath = files[0] // with ExplicitPath, a missing file is an error
 	} else if len(files) > 1 {
 		rules.Precedence = files
 	}
@@ -93,45 +104,46 @@ func connect(opts *Options) (*dynamic.DynamicClient, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.QPS = -1 // the cap on browsers bounds our requests, and the server has its own limits
+	config.QPS = -1 // no client rate limit: the browser limit bounds our requests, and the server has its own limits
 	config.WarningHandler = rest.NoWarnings{}
 	return dynamic.NewForConfig(config)
 }
 
-// Close lets go of the Pods.
+// Close stops watching the Pods, and leaves them running.
 func (a *Allocator) Close() {
 	a.close()
 	a.workers.Wait()
 }
 
-// ours selects what this broker made.
+// ours returns a label selector for the objects that this broker created.
 func (a *Allocator) ours() string { return image.OwnerLabel + "=" + a.opts.Owner }
 
-// failed words an error of the cluster's.
+// failed wraps an error from the cluster, and says which action failed.
 func failed(doing string, err error) error {
 	return fmt.Errorf("the cluster could not %s: %w", doing, err)
 }
 
-// List answers from the watch. It includes Pods that have ended but have yet to be deleted.
+// List returns this broker's Pods from the watcher's cache, including those that have exited but have not been deleted
+// yet.
 func (a *Allocator) List(ctx context.Context) ([]browser.Surface, error) {
 	pods, err := a.seen.all(ctx)
 	var all []browser.Surface
 	for _, p := range pods {
-		if s := p.surface(); p.Name == image.Name(a.opts.Owner, s) { // or it is somebody's copy of one
+		if s := p.surface(); p.Name == image.Name(a.opts.Owner, s) { // a Pod with another name is a copy that somebody else made
 			all = append(all, s)
 		}
 	}
 	return all, err
 }
 
-// Stop goes by the name, so it also finds the Pod of a start that was cut short.
+// Stop deletes a browser's Pod. It finds the Pod by its name, so it also works after an interrupted Start.
 func (a *Allocator) Stop(ctx context.Context, s browser.Surface) (err error) {
 	defer func() {
 		if err == nil {
 			a.dropUnused(ctx, s)
 		}
 	}()
-	if a.unmade.Take(s) {
+	if a.notCreated.Take(s) {
 		return nil
 	}
 	p, err := a.findPod(ctx, s)
@@ -141,7 +153,8 @@ func (a *Allocator) Stop(ctx context.Context, s browser.Surface) (err error) {
 	return a.remove(ctx, p)
 }
 
-// findPod returns the Pod that has the name of a surface's, or nil.
+// findPod returns the Pod with the name that s would have, or nil if there is none. The Pod may belong to another
+// browser.
 func (a *Allocator) findPod(ctx context.Context, s browser.Surface) (*pod, error) {
 	found, err := a.pods.Get(ctx, image.Name(a.opts.Owner, s), metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
@@ -156,7 +169,7 @@ func (a *Allocator) isFor(p *pod, s browser.Surface) bool {
 	return p.Labels[image.OwnerLabel] == a.opts.Owner && p.surface().ID == s.ID
 }
 
-// remove returns once the Pod has gone: until then its browser may still be writing to its profile.
+// remove deletes a Pod and waits until it is gone, because until then its browser may still be writing to the profile.
 func (a *Allocator) remove(ctx context.Context, p *pod) error {
 	if s := p.surface(); s.Endpoint != "" && p.ended() == nil {
 		image.Quit(ctx, s, func(ctx context.Context) {
@@ -189,3 +202,6 @@ func (a *Allocator) watch(s browser.Surface) {
 		}
 	})
 }
+
+// HasOwnClipboard is true, because each pod has its own display.
+func (*Allocator) HasOwnClipboard(browser.Surface) bool { return true }

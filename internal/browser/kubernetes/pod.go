@@ -14,9 +14,10 @@ import (
 
 	"github.com/offstage-dev/offstage/internal/browser"
 	"github.com/offstage-dev/offstage/internal/browser/image"
+	"github.com/offstage-dev/offstage/internal/util/text"
 )
 
-// The names by which a template's parts are found.
+// These names identify the browser's container, port and volume in a Pod template.
 const (
 	containerName = "browser"
 	portName      = "cdp"
@@ -25,12 +26,16 @@ const (
 
 var errDeleted = errors.New("its Pod was deleted")
 
-// pod is as much of a Pod as the allocator reads. One that has been shared is never changed.
+// pod holds the fields of a Pod that the allocator reads. A pod must not be modified once other goroutines can see it.
 type pod struct {
 	metav1.ObjectMeta `json:"metadata"`
 
 	Spec struct {
 		Containers []struct {
+			Env []struct {
+				Name  string `json:"name"`
+				Value string `json:"value"`
+			} `json:"env"`
 			Ports []struct {
 				Name          string `json:"name"`
 				ContainerPort int    `json:"containerPort"`
@@ -72,17 +77,28 @@ func toPod(object *unstructured.Unstructured) *pod {
 	return p
 }
 
-// surface has no Endpoint until the Pod has an address.
+// surface returns the browser that the Pod runs. Its Endpoint is empty until the Pod has an IP address.
 func (p *pod) surface() browser.Surface {
 	s := browser.Surface{ID: p.Labels[image.SurfaceLabel], Profile: p.Annotations[image.ProfileLabel], Handle: browser.Handle{Ref: string(p.UID)}}
 	for _, c := range p.Spec.Containers {
 		for _, port := range c.Ports {
 			if port.Name == portName && p.Status.PodIP != "" {
-				s.Endpoint = "http://" + net.JoinHostPort(p.Status.PodIP, strconv.Itoa(port.ContainerPort))
+				s.Endpoint = image.Endpoint(net.JoinHostPort(p.Status.PodIP, strconv.Itoa(port.ContainerPort)), p.password())
 			}
 		}
 	}
 	return s
+}
+
+func (p *pod) password() string {
+	for _, c := range p.Spec.Containers {
+		for _, variable := range c.Env {
+			if variable.Name == image.PasswordVariable {
+				return variable.Value
+			}
+		}
+	}
+	return ""
 }
 
 func (p *pod) condition(kind string) metav1.Condition {
@@ -98,7 +114,7 @@ func (p *pod) ready() bool {
 	return p.condition("Ready").Status == metav1.ConditionTrue && p.Status.PodIP != ""
 }
 
-// ended returns why the Pod's browser has ended, or is about to.
+// ended returns the reason if the Pod's browser has ended or is about to end, and nil otherwise.
 func (p *pod) ended() error {
 	deleted := p.gone || p.DeletionTimestamp != nil
 	disruption := p.condition("DisruptionTarget")
@@ -116,7 +132,7 @@ func (p *pod) ended() error {
 		case end.Message == "":
 			return fmt.Errorf("its container %s exited with status %d", c.Name, end.ExitCode)
 		default:
-			return fmt.Errorf("its container %s exited with status %d: %s", c.Name, end.ExitCode, image.LastWords(end.Message))
+			return fmt.Errorf("its container %s exited with status %d: %s", c.Name, end.ExitCode, image.OutputTail(end.Message))
 		}
 	}
 	if p.Status.Phase == "Failed" {
@@ -125,12 +141,15 @@ func (p *pod) ended() error {
 	return nil
 }
 
-// doomed returns why the Pod will not become ready, or not until somebody mends it.
-func (p *pod) doomed() error {
+// fatalError returns the reason if the Pod cannot become ready without somebody's intervention, and nil otherwise.
+func (p *pod) fatalError() error {
 	for _, c := range slices.Concat(p.Status.InitContainers, p.Status.Containers) {
 		if wait := c.State.Waiting; wait != nil {
 			switch wait.Reason {
 			case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName":
+				if mayPullLater(wait.Message) {
+					continue
+				}
 				return fmt.Errorf("its node cannot get the image %s; push deploy/browser's to a registry, and name it with --kubernetes-image: %s", c.Image, wait.Message)
 			case "CreateContainerConfigError":
 				return fmt.Errorf("its container %s cannot be made: %s", c.Name, wait.Message)
@@ -140,7 +159,23 @@ func (p *pod) doomed() error {
 	return p.ended()
 }
 
-// unschedulable is not doomed: a node may be on its way, or another Pod about to go.
+var (
+	quoted = text.Pattern(`"[^"]*"`)
+	// passingFailure matches the kubelet's own throttle, a registry's, and a registry or a network that is overloaded.
+	passingFailure = text.Pattern(`(?i)QPS exceeded|too ?many ?requests|rate limit|\b50[0234] [a-z]|i/o timeout|handshake timeout|` +
+		`deadline exceeded|context canceled|connection reset|unexpected EOF|server misbehaving`)
+)
+
+// mayPullLater reports whether the kubelet's next attempt to pull an image could succeed, judging by the message about
+// the last one. The kubelet gives the same reason for every failure, and always tries again.
+func mayPullLater(message string) bool {
+	message = quoted().ReplaceAllString(message, "") // ignore the image's name
+	// An older kubelet does not repeat the cause while it backs off. A fatal cause was reported before that.
+	return passingFailure().MatchString(message) || message == "Back-off pulling image "
+}
+
+// unschedulable returns an error if the Pod cannot be scheduled at present. That is not fatal, because a node may be
+// added or another Pod may exit.
 func (p *pod) unschedulable() error {
 	if c := p.condition("PodScheduled"); c.Status == metav1.ConditionFalse {
 		return fmt.Errorf("its Pod is unschedulable: %s", c.Message)
@@ -148,8 +183,8 @@ func (p *pod) unschedulable() error {
 	return nil
 }
 
-// delay says what a Pod that is not ready is waiting for.
-func (p *pod) delay() error {
+// pendingReason returns an error that describes what a Pod that is not ready is waiting for.
+func (p *pod) pendingReason() error {
 	if err := p.unschedulable(); err != nil {
 		return err
 	}

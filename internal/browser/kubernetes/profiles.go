@@ -17,7 +17,8 @@ import (
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// findClaim returns the claim that has the name of a profile's, or nil. It waits out one that is being deleted.
+// findClaim returns a profile's volume claim, or nil if there is none. If the claim is being deleted, findClaim waits
+// until it is gone.
 func (a *Allocator) findClaim(ctx context.Context, profile string) (*unstructured.Unstructured, error) {
 	for {
 		claim, err := a.claims.Get(ctx, image.VolumeName(a.opts.Owner, profile), metav1.GetOptions{})
@@ -36,7 +37,8 @@ func (a *Allocator) findClaim(ctx context.Context, profile string) (*unstructure
 	}
 }
 
-// openProfile makes a profile's claim, unless there is one, and returns the UID of what it made.
+// openProfile creates a profile's claim if it does not exist. It returns the UID of the new claim, or "" if it created
+// none.
 func (a *Allocator) openProfile(ctx context.Context, name string) (types.UID, error) {
 	if claim, err := a.findClaim(ctx, name); claim != nil || err != nil {
 		return "", err
@@ -48,8 +50,8 @@ func (a *Allocator) openProfile(ctx context.Context, name string) (types.UID, er
 	return made.GetUID(), nil
 }
 
-// dropUnused deletes a claim that a failed start made, if it has no volume or one
-// that was provisioned for it. Any other volume was there before, and may hold data.
+// dropUnused deletes a claim that a failed Start created, provided that the claim is unbound or its volume was
+// provisioned for it. Any other volume existed before the claim, and may hold data.
 func (a *Allocator) dropUnused(ctx context.Context, s browser.Surface) {
 	made, unused := a.unused.LoadAndDelete(s.ID)
 	if !unused {
@@ -67,7 +69,7 @@ func (a *Allocator) dropUnused(ctx context.Context, s browser.Surface) {
 	}
 }
 
-// ListProfiles makes the Allocator a [browser.Profiles], with RemoveProfile.
+// ListProfiles implements [browser.Profiles].
 func (a *Allocator) ListProfiles(ctx context.Context) ([]protocol.Profile, error) {
 	found, err := a.claims.List(ctx, metav1.ListOptions{LabelSelector: a.ours()})
 	if err != nil {

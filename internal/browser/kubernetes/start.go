@@ -18,8 +18,9 @@ import (
 	"github.com/offstage-dev/offstage/internal/browser/image"
 )
 
-// quotaPatience is how long a quota may go on counting what has just been deleted.
-const quotaPatience = 3 * time.Second
+// quotaTimeout is how long create retries after exceeding a quota, which may still count objects that were just
+// deleted.
+const quotaTimeout = 3 * time.Second
 
 // Start makes a Pod, and returns once its browser answers.
 func (a *Allocator) Start(ctx context.Context, s browser.Surface) (_ browser.Handle, err error) {
@@ -27,7 +28,7 @@ func (a *Allocator) Start(ctx context.Context, s browser.Surface) (_ browser.Han
 	defer cancel()
 	fresh, err := a.prepare(ctx, s)
 	if err != nil {
-		a.unmade.Add(s)
+		a.notCreated.Add(s)
 		return s.Handle, err
 	}
 	defer func() {
@@ -37,7 +38,7 @@ func (a *Allocator) Start(ctx context.Context, s browser.Surface) (_ browser.Han
 	}()
 	made, err := a.createPod(ctx, s)
 	if apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || utilnet.IsConnectionRefused(err) {
-		a.unmade.Add(s)
+		a.notCreated.Add(s)
 	}
 	if err != nil {
 		return s.Handle, err
@@ -49,7 +50,7 @@ func (a *Allocator) Start(ctx context.Context, s browser.Surface) (_ browser.Han
 	return s.Handle, nil
 }
 
-// prepare returns the UID of the profile's claim, if it made that.
+// prepare creates the profile's claim if one is needed. It returns the UID of the new claim, or "" if it created none.
 func (a *Allocator) prepare(ctx context.Context, s browser.Surface) (types.UID, error) {
 	switch {
 	case s.CopyOf != "":
@@ -75,31 +76,31 @@ func (a *Allocator) createPod(ctx context.Context, s browser.Surface) (*pod, err
 		case p.Labels[image.OwnerLabel] != a.opts.Owner:
 			return nil, fmt.Errorf("the Pod %s is not this broker's: it lacks the label %s", p.Name, a.ours())
 		default:
-			if err := a.outlast(ctx, p, s); err != nil {
+			if err := a.awaitConflictingPod(ctx, p, s); err != nil {
 				return nil, err
 			}
 		}
 	}
 }
 
-// outlast waits for a Pod that has the name of a surface's to go. One that was
-// made for another surface is left to the sweep: it may be a successor's, and
-// only the broker knows whether it still has the store.
-func (a *Allocator) outlast(ctx context.Context, p *pod, s browser.Surface) error {
-	if a.isFor(p, s) { // from before the store was lost
+// awaitConflictingPod waits until p, which has the name that s needs, is gone. It deletes p only if p was created for
+// s. A Pod of another browser is left to the broker's sweep, because it may belong to a broker that has replaced this
+// one, and only the broker knows whether it still owns the store.
+func (a *Allocator) awaitConflictingPod(ctx context.Context, p *pod, s browser.Surface) error {
+	if a.isFor(p, s) { // p was created before the broker lost its store
 		return a.remove(ctx, p)
 	}
 	return a.awaitGone(ctx, p)
 }
 
 func create(ctx context.Context, kind dynamic.ResourceInterface, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	creating, cancel := image.Lingering(ctx)
+	creating, cancel := image.WithGracePeriod(ctx)
 	defer cancel()
 	for began := time.Now(); ctx.Err() == nil; {
-		// Strictly, or a slip in the template would go unnoticed.
+		// Validate strictly, so that a mistake in the template is reported.
 		made, err := kind.Create(creating, object, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
 		overQuota := apierrors.IsConflict(err) || apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota")
-		if !overQuota || time.Since(began) > quotaPatience || !image.Pause(ctx, quotaPatience/10) {
+		if !overQuota || time.Since(began) > quotaTimeout || !image.Pause(ctx, quotaTimeout/10) {
 			return made, err
 		}
 	}
@@ -107,19 +108,22 @@ func create(ctx context.Context, kind dynamic.ResourceInterface, object *unstruc
 }
 
 func (a *Allocator) awaitBrowser(ctx context.Context, made *pod) (browser.Handle, error) {
-	p, err := a.seen.await(ctx, made.UID, func(p *pod) bool { return p.ready() || p.doomed() != nil })
+	p, err := a.seen.await(ctx, made.UID, func(p *pod) bool { return p.ready() || p.fatalError() != nil })
 	switch {
 	case p != nil && errors.Is(err, browser.ErrLate):
-		return browser.Handle{}, fmt.Errorf("%w: %w", err, p.delay())
+		return browser.Handle{}, fmt.Errorf("%w: %w", err, p.pendingReason())
 	case err != nil:
 		return browser.Handle{}, err
-	case p.doomed() != nil:
-		return browser.Handle{}, p.doomed()
+	case p.fatalError() != nil:
+		return browser.Handle{}, p.fatalError()
 	}
-	// A readiness probe would say the same, but up to a second later.
+	// Poll the browser directly. A readiness probe would give the same answer, but up to a second later.
 	s := p.surface()
 	alive, ended := context.WithCancelCause(ctx)
 	defer ended(nil)
 	go func() { ended(a.seen.awaitEnd(alive, s)) }()
-	return s.Handle, image.AwaitBrowser(alive, s.Endpoint)
+	if err := image.AwaitBrowser(alive, s.Endpoint); err != nil {
+		return s.Handle, err
+	}
+	return s.Handle, a.password.Check(alive, s, a.host.Logf)
 }

@@ -20,7 +20,7 @@ import (
 )
 
 //go:embed template.yaml
-var usualTemplate []byte
+var defaultTemplate []byte
 
 const (
 	podKind   = "Pod"
@@ -29,12 +29,12 @@ const (
 
 type object = map[string]any
 
-// template has an object of each kind.
+// template holds one Pod and one PersistentVolumeClaim, keyed by kind.
 type template map[string]object
 
 func readTemplate(path string) (template, error) {
 	t := template{podKind: {}, claimKind: {}}
-	err := t.add(usualTemplate)
+	err := t.add(defaultTemplate)
 	if err != nil || path == "" {
 		return t, err
 	}
@@ -70,8 +70,8 @@ func (t template) add(text []byte) error {
 	}
 }
 
-// overlay lays one value over another, which it may change, much as kubectl patch does. Maps are
-// merged, and so are lists of things with names. Null removes, and anything else replaces.
+// overlay merges over into under, much as kubectl patch does, and returns the result. It may modify under. Maps are
+// merged by key, and lists of named items by name. A null removes a key, and any other value replaces the old one.
 func overlay(under, over any) any {
 	switch over := over.(type) {
 	case object:
@@ -108,7 +108,7 @@ func nameOf(item any) string {
 	return name
 }
 
-// named returns the item of a list that has a name, or nil.
+// named returns the item of list that has the given name, or nil.
 func named(list any, name string) object {
 	items, _ := list.([]any)
 	for _, item := range items {
@@ -119,11 +119,11 @@ func named(list any, name string) object {
 	return nil
 }
 
-// fill lays the broker's own fields over a copy of one of the template's objects.
+// fill returns a copy of the template's object of the given kind, with the broker's own fields merged into it.
 func (t template) fill(kind, name, profile string, labels, spec object) *unstructured.Unstructured {
 	filled := runtime.DeepCopyJSON(t[kind])
 	overlay(filled, object{
-		// A profile's name may be anything, which a label's value may not.
+		// The profile's name goes in an annotation, because it may contain characters that a label's value may not.
 		"metadata": object{"name": name, "namespace": nil, "labels": labels, "annotations": object{image.ProfileLabel: profile}},
 		"spec":     spec,
 	})
@@ -136,7 +136,7 @@ func (t template) claimFor(profile, owner string) *unstructured.Unstructured {
 
 func (t template) podFor(s browser.Surface, opts Options) *unstructured.Unstructured {
 	var env []any
-	values := image.Env(s, opts.Args)
+	values := image.Env(s, opts.Catalog)
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		env = append(env, object{"name": name, "value": strings.ReplaceAll(values[name], "$", "$$")}) // the kubelet expands $(NAME)
 	}
@@ -148,7 +148,7 @@ func (t template) podFor(s browser.Surface, opts Options) *unstructured.Unstruct
 	if s.Profile != "" {
 		volume = object{"name": volumeName, "persistentVolumeClaim": object{"claimName": image.VolumeName(opts.Owner, s.Profile)}}
 	}
-	// A browser that began again would have lost its holder's pages, and nobody would know.
+	// Never restart the container: the holder's pages would be lost without anybody being told.
 	spec := object{"restartPolicy": "Never", "containers": []any{container}, "volumes": []any{volume}}
 	return t.fill(podKind, image.Name(opts.Owner, s), s.Profile, object{image.OwnerLabel: opts.Owner, image.SurfaceLabel: s.ID}, spec)
 }

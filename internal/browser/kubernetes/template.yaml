@@ -1,11 +1,12 @@
-# What the broker makes for a browser and for a profile. --kubernetes-template is laid over this.
+# The Pod that the broker creates for a browser, and the claim that it creates for a profile. The file given with
+# --kubernetes-template is merged into these.
 apiVersion: v1
 kind: Pod
 metadata:
   labels:
     app.kubernetes.io/name: offstage-browser
 spec:
-  hostname: offstage # Chromium will not break a lock that was left under another name
+  hostname: offstage # fixed, because Chromium will not break a profile lock that was left under another host name
   automountServiceAccountToken: false
   enableServiceLinks: false
   terminationGracePeriodSeconds: 20

@@ -18,17 +18,19 @@ import (
 	"github.com/offstage-dev/offstage/internal/browser/image"
 )
 
-// memory is how long a Pod that has gone is remembered, for whoever had yet to begin waiting for it.
-const memory = time.Minute
+// deletedRetention is how long the watcher remembers a deleted Pod, for callers that start waiting for it after it is
+// gone.
+const deletedRetention = time.Minute
 
-// watcher follows all of a broker's Pods over one watch. It knows them by UID, as a profile's Pods share a name.
+// watcher tracks all of a broker's Pods with a single watch. It identifies them by UID, because successive Pods for one
+// profile have the same name.
 type watcher struct {
 	informer cache.Controller
 	logf     func(format string, args ...any)
 
 	mu      sync.Mutex // guards what follows
 	pods    map[types.UID]*pod
-	changed map[types.UID]chan struct{} // made by who waits, and closed at the next change
+	changed map[types.UID]chan struct{} // created by await, and closed when the Pod next changes
 	err     error                       // why the watch is down
 }
 
@@ -38,7 +40,8 @@ func newWatcher(pods dynamic.ResourceInterface, selector string, logf func(strin
 		ObjectType: &unstructured.Unstructured{},
 		ListerWatcher: &cache.ListWatch{
 			ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
-				// The newest: from a server that lags, a live Pod could be missing, which would cost its lease.
+				// Ask for the newest state. A server that lags could omit a live Pod, and that would end the Pod's
+				// lease.
 				o.LabelSelector, o.ResourceVersion = selector, ""
 				list, err := pods.List(ctx, o)
 				if err != nil {
@@ -54,7 +57,7 @@ func newWatcher(pods dynamic.ResourceInterface, selector string, logf func(strin
 			},
 		},
 		Transform: func(object any) (any, error) {
-			object.(*unstructured.Unstructured).SetManagedFields(nil) // half of a Pod's size
+			object.(*unstructured.Unstructured).SetManagedFields(nil) // these take up half of a Pod's size
 			return object, nil
 		},
 		Handler: cache.ResourceEventHandlerFuncs{
@@ -110,7 +113,7 @@ func (w *watcher) note(object any, gone bool) {
 		delete(w.changed, p.UID)
 	}
 	if gone {
-		time.AfterFunc(memory, func() {
+		time.AfterFunc(deletedRetention, func() {
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			delete(w.pods, p.UID)
@@ -118,7 +121,7 @@ func (w *watcher) note(object any, gone bool) {
 	}
 }
 
-// all fails while the watch is down, as what it last saw may no longer be so.
+// all returns the Pods that exist. It fails while the watch is down, because the cache may be out of date.
 func (w *watcher) all(ctx context.Context) ([]*pod, error) {
 	for !w.informer.HasSynced() && w.problem() == nil {
 		if !image.Pause(ctx, 10*time.Millisecond) {
@@ -139,7 +142,8 @@ func (w *watcher) all(ctx context.Context) ([]*pod, error) {
 	return all, nil
 }
 
-// await returns a Pod once done accepts it. If ctx ends first, it returns what it last saw, if anything.
+// await blocks until done returns true for the Pod, and returns the Pod. If ctx ends first, await returns an error,
+// along with the Pod's last known state if there is one and the watch is up.
 func (w *watcher) await(ctx context.Context, uid types.UID, done func(*pod) bool) (*pod, error) {
 	for {
 		w.mu.Lock()
@@ -164,7 +168,8 @@ func (w *watcher) await(ctx context.Context, uid types.UID, done func(*pod) bool
 	}
 }
 
-// awaitEnd returns why a browser that once ran no longer does. A cluster that does not answer has not said so.
+// awaitEnd blocks until a browser that has started ends, and returns the reason. It keeps waiting while the cluster is
+// unreachable, because the Pod may still be running.
 func (w *watcher) awaitEnd(ctx context.Context, s browser.Surface) error {
 	if !cache.WaitForCacheSync(ctx.Done(), w.informer.HasSynced) {
 		return context.Cause(ctx)

@@ -3,43 +3,58 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"time"
 
 	"github.com/offstage-dev/offstage/internal/browser"
 	"github.com/offstage-dev/offstage/internal/browser/profile"
+	"github.com/offstage-dev/offstage/internal/browser/spec"
 	"github.com/offstage-dev/offstage/internal/desktop"
-	"github.com/offstage-dev/offstage/internal/home"
-	"github.com/offstage-dev/offstage/internal/proc"
+	"github.com/offstage-dev/offstage/internal/shim"
 	"github.com/offstage-dev/offstage/internal/shim/control"
+	"github.com/offstage-dev/offstage/internal/system/home"
+	"github.com/offstage-dev/offstage/internal/system/proc"
 )
+
+// stopTimeout is how long a shim has to close its browser and exit before both are killed.
+const stopTimeout = closeTimeout + 5*proc.Grace
 
 // Options are the allocator's settings.
 type Options struct {
 	Paths    home.Paths
-	Path     string   // the browser, or "" to look for one
-	Args     []string // more flags for it
+	Path     string // the browser, or "" to look for one
+	Catalog  spec.Catalog
 	XvfbPath string
-	Prefix   string // of its desktops' names
+	Prefix   string // the prefix of its desktops' names
 	IdleTTL  time.Duration
+	Cookies  CookieAccess
+	// FirefoxPath is like Path, which is only for Chromium.
+	FirefoxPath string
 }
 
 // Allocator is a [browser.Allocator].
 type Allocator struct {
 	opts     Options
 	host     browser.Host
-	shelf    profile.Shelf
+	profiles profile.Store
 	desktops *desktop.Pool
 
 	mu      sync.Mutex
-	running map[string]*instance // by surface, from before its launch until it has been cleared away
+	running map[string]*instance // by browser ID, from before the launch until cleanup has finished
 	busy    map[string]chan struct{}
+	// silent counts the shims that have not answered since adoption, and adopted lists the desktops that were found then.
+	silent  int
+	adopted []desktop.Found
+	closed  bool
+	// sandboxed is the installed browser that last started, if those before it had no usable sandbox.
+	sandboxed string
 }
 
 // instance is one browser. Its fields are guarded by the Allocator's mutex.
@@ -47,37 +62,23 @@ type instance struct {
 	browser.Surface
 	desktop string
 	shim    *control.Shim
-	quiet   bool // its end is no news
+	quiet   bool // do not call Host.Died when the browser ends
+	// onDesktop is set during a start, once the desktop is ready.
+	onDesktop bool
+	// described is set if the shim was silent at adoption. It is closed once the shim has answered or ended.
+	described chan struct{}
 }
 
 // Open adopts the browsers that an earlier broker left.
 func Open(opts Options, host browser.Host) (*Allocator, error) {
 	a := &Allocator{
-		opts: opts, host: host, shelf: profile.Shelf(filepath.Join(opts.Paths.Data, "profiles")),
+		opts: opts, host: host, profiles: profile.Store(filepath.Join(opts.Paths.Data, "profiles")),
 		running: map[string]*instance{}, busy: map[string]chan struct{}{},
 	}
-	shims, err := control.Adopt(a.shimsDir())
-	if err != nil {
+	if err := a.adoptAll(); err != nil {
 		return nil, err
 	}
-	for _, s := range shims {
-		a.adopt(s)
-	}
-	pool := desktop.Options{Dir: filepath.Join(opts.Paths.Runtime, "browser-desktops"), XvfbPath: opts.XvfbPath}
-	for _, in := range a.running {
-		if in.desktop != "" {
-			pool.Names = append(pool.Names, in.desktop)
-		}
-	}
-	var found []desktop.Found
-	if a.desktops, found, err = desktop.Open(pool); err != nil {
-		return nil, err
-	}
-	for _, f := range found {
-		if !a.hasDesktop(f.Name) {
-			_ = a.desktops.Remove(context.Background(), f.Name)
-		}
-	}
+	a.undoSaves()
 	for _, s := range host.Known {
 		if a.find(s.ID) == nil {
 			host.Died(s.ID, errors.New("it ended while no broker ran"))
@@ -86,21 +87,10 @@ func Open(opts Options, host browser.Host) (*Allocator, error) {
 	return a, nil
 }
 
-func (a *Allocator) shimsDir() string { return filepath.Join(a.opts.Paths.Runtime, "browser-shims") }
+func (a *Allocator) shims() shim.Registry { return shim.RegistryOf(a.opts.Paths, shim.Browsers) }
 
 func (a *Allocator) scratchOf(surface string) scratch {
 	return scratch(filepath.Join(a.opts.Paths.State, "browsers", surface))
-}
-
-func (a *Allocator) adopt(s *control.Shim) {
-	described, err := control.Call[Description](context.Background(), s, "Browser1.Describe", control.None{})
-	if err != nil || described.Surface.ID == "" {
-		s.Close() // it was never given a browser, and ends by itself
-		return
-	}
-	in := &instance{Surface: described.Surface, desktop: described.Desktop, shim: s}
-	a.change(func() { a.running[in.ID] = in })
-	go a.watch(in.ID, s)
 }
 
 func (a *Allocator) change(apply func()) {
@@ -109,7 +99,7 @@ func (a *Allocator) change(apply func()) {
 	apply()
 }
 
-// find returns a copy of what is known of a surface, or nil.
+// find returns a copy of the instance with the given ID, or nil.
 func (a *Allocator) find(surface string) *instance {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -135,7 +125,8 @@ func (a *Allocator) watch(surface string, s *control.Shim) {
 	}
 }
 
-// lockProfile keeps a profile's start, stop and copying apart.
+// lockProfile locks the named profile, so that starting, stopping and copying it never overlap. It does nothing if name
+// is "".
 func (a *Allocator) lockProfile(ctx context.Context, name string) (unlock func(), err error) {
 	for name != "" {
 		var other chan struct{}
@@ -157,7 +148,7 @@ func (a *Allocator) lockProfile(ctx context.Context, name string) (unlock func()
 	return func() {}, nil
 }
 
-// Stop closes a browser, and clears away all that it had but its profile.
+// Stop closes a browser, and removes its desktop and all of its files except its profile.
 func (a *Allocator) Stop(ctx context.Context, s browser.Surface) error {
 	unlock, err := a.lockProfile(ctx, s.Profile)
 	if err != nil {
@@ -175,12 +166,14 @@ func (a *Allocator) stop(ctx context.Context, surface string) error {
 		}
 	})
 	if in.shim != nil {
-		_, _ = control.Call[control.None](ctx, in.shim, "Browser1.Stop", control.None{})
-		select {
-		case <-in.shim.Done():
-		case <-ctx.Done():
-			return fmt.Errorf("its shim, process %d, has not ended: %w", in.shim.ID.PID, ctx.Err())
+		a.desktops.Continue(in.desktop) // a browser cannot save its profile and close while its X server is frozen
+		if err := in.shim.End(ctx, "Browser1.Stop", stopTimeout); err != nil {
+			return err
 		}
+	}
+	if in.described != nil {
+		<-in.described
+		in = *cmp.Or(a.find(surface), &in)
 	}
 	if err := a.scratchOf(surface).clear(ctx); err != nil {
 		return err
@@ -194,7 +187,7 @@ func (a *Allocator) stop(ctx context.Context, surface string) error {
 	return nil
 }
 
-// List includes a browser that has died but has yet to be cleared away.
+// List returns the allocator's browsers, including those that have died but have not been cleaned up yet.
 func (a *Allocator) List(context.Context) ([]browser.Surface, error) {
 	entries, err := os.ReadDir(string(a.scratchOf("")))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -214,16 +207,26 @@ func (a *Allocator) List(context.Context) ([]browser.Surface, error) {
 	return all, nil
 }
 
-// Keep makes the Allocator a [browser.Keeper].
+// Frozen implements [browser.Checker].
+func (a *Allocator) Frozen(surface string) error {
+	in := a.find(surface)
+	if in == nil || in.shim == nil {
+		return nil
+	}
+	return cmp.Or(in.shim.Frozen(), a.desktops.Frozen(in.desktop))
+}
+
+// Keep implements [browser.Keeper].
 func (a *Allocator) Keep(surface string, holders []proc.ID, until time.Time) {
 	if in := a.find(surface); in != nil && in.shim != nil {
 		in.shim.Keep(control.Tenants{Holders: holders, Until: until})
 	}
 }
 
-// Close lets go of the browsers and their desktops.
+// Close disconnects from the browsers and their desktops, and leaves them running.
 func (a *Allocator) Close() {
 	a.change(func() {
+		a.closed = true
 		for _, in := range a.running {
 			if in.quiet = true; in.shim != nil {
 				in.shim.Close()
@@ -231,4 +234,18 @@ func (a *Allocator) Close() {
 		}
 	})
 	a.desktops.Close()
+}
+
+// DesktopOf implements [browser.Shower]. Only Chromium lets a viewer into its tabs beside the holder.
+func (a *Allocator) DesktopOf(s browser.Surface) (browser.Screens, string) {
+	if in := a.find(s.ID); in != nil && in.desktop != "" && s.Engine != spec.Chromium {
+		return a.desktops, in.desktop
+	}
+	return nil, ""
+}
+
+// HasOwnClipboard is true for a headless browser, which keeps its clipboard in memory, and for a headed one on Linux,
+// which has its own X server. Windows shares one clipboard among its desktops.
+func (*Allocator) HasOwnClipboard(s browser.Surface) bool {
+	return s.Headless || runtime.GOOS == "linux"
 }

@@ -5,25 +5,56 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/offstage-dev/offstage/internal/browser/chromium"
-	"github.com/offstage-dev/offstage/internal/browser/devtools"
+	"github.com/offstage-dev/offstage/internal/browser"
+	"github.com/offstage-dev/offstage/internal/browser/devtools/channel"
+	"github.com/offstage-dev/offstage/internal/browser/profile"
+	"github.com/offstage-dev/offstage/internal/browser/spec"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// cookiePatience is how long a live profile's browser has to hand over its cookies.
-const cookiePatience = 15 * time.Second
+// cookieTimeout is how long a profile's running browser has to return its cookies.
+const cookieTimeout = 15 * time.Second
 
-// copyProfile copies a profile's files. If its browser is running, it returns the cookies to add.
-func (a *Allocator) copyProfile(ctx context.Context, name, to string) (cookies devtools.Cookies, err error) {
+// CookieAccess reads and adds the cookies and localStorage of running browsers, and makes them write both to disk. It is an
+// interface because that takes HTTP, which this package must not link.
+type CookieAccess interface {
+	Cookies(ctx context.Context, endpoint string) ([]channel.Params, error)
+	SetCookies(ctx context.Context, endpoint string, cookies []channel.Params) error
+	SaveCookies(context.Context, browser.Surface) error
+	// SaveStorage returns once every site's localStorage is on disk.
+	SaveStorage(ctx context.Context, endpoint string) error
+	// OpenStorage returns the localStorage of the sites in the tabs that answer, and an error if some do not.
+	OpenStorage(ctx context.Context, endpoint string) (map[string]string, error)
+	SetStorage(ctx context.Context, endpoint string, sites map[string]string) error
+}
+
+// copyProfile copies a profile's files. If the profile's browser is running, copyProfile also returns what the
+// caller must set in the new browser.
+func (a *Allocator) copyProfile(ctx context.Context, name, to string) (held unsaved, err error) {
 	unlock, err := a.lockProfile(ctx, name)
 	if err != nil {
-		return nil, err
+		return held, err
 	}
 	defer unlock()
-	if !a.shelf.Has(name) {
-		return nil, protocol.Errorf(protocol.BadRequest, "there is no profile %q to copy; offstage profile ls lists them", name)
+	if !a.profiles.Has(name) {
+		return held, protocol.Errorf(protocol.BadRequest, "there is no profile %q to copy; offstage profile ls lists them", name)
 	}
-	var endpoint string
+	endpoint := a.endpointOf(name)
+	if err = a.profiles.Copy(ctx, name, to, endpoint != ""); err == nil && endpoint != "" {
+		ctx, cancel := context.WithTimeout(ctx, cookieTimeout)
+		defer cancel()
+		held, err = a.engine(profile.EngineOf(to)).completeCopy(ctx, endpoint, to)
+	}
+	if profile.IsLocked(err) {
+		return held, fmt.Errorf("cannot copy profile %q while the browser that you are logging in with has its files locked; close that browser first: %w", name, err)
+	} else if err != nil {
+		return held, fmt.Errorf("cannot copy profile %q: %w", name, err)
+	}
+	return held, nil
+}
+
+// endpointOf returns the endpoint of the browser that is running on a profile, or "" if there is none.
+func (a *Allocator) endpointOf(name string) (endpoint string) {
 	a.change(func() {
 		for _, in := range a.running {
 			if in.Profile == name && in.shim != nil && !hasEnded(in.shim.Done()) {
@@ -31,21 +62,7 @@ func (a *Allocator) copyProfile(ctx context.Context, name, to string) (cookies d
 			}
 		}
 	})
-	if endpoint != "" {
-		asking, cancel := context.WithTimeout(ctx, cookiePatience)
-		defer cancel()
-		err = devtools.With(asking, endpoint, func(c *devtools.Conn, ctx context.Context) (err error) {
-			cookies, err = c.Cookies(ctx)
-			return err
-		})
-	}
-	if err == nil {
-		err = a.shelf.Copy(ctx, name, to, endpoint != "")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot copy profile %q: %w", name, err)
-	}
-	return cookies, nil
+	return endpoint
 }
 
 func hasEnded(done <-chan struct{}) bool {
@@ -57,20 +74,25 @@ func hasEnded(done <-chan struct{}) bool {
 	}
 }
 
-// ListProfiles makes the Allocator a [browser.Profiles], with RemoveProfile.
-func (a *Allocator) ListProfiles(context.Context) ([]protocol.Profile, error) { return a.shelf.List() }
+// ListProfiles implements [browser.Profiles].
+func (a *Allocator) ListProfiles(context.Context) ([]protocol.Profile, error) {
+	return a.profiles.List()
+}
 
-// RemoveProfile erases a profile, once any copy of it has been made.
+// MarkUsed implements [browser.UseMarker].
+func (a *Allocator) MarkUsed(name string) { a.profiles.MarkUsed(name, time.Now()) }
+
+// RemoveProfile erases a profile. If the profile is being copied, RemoveProfile waits for the copy to finish.
 func (a *Allocator) RemoveProfile(ctx context.Context, name string) (bool, error) {
 	unlock, err := a.lockProfile(ctx, name)
 	if err != nil {
 		return false, err
 	}
 	defer unlock()
-	return a.shelf.Remove(name)
+	return a.profiles.Remove(name)
 }
 
-// RenameProfile makes the Allocator a [browser.Renamer].
+// RenameProfile implements [browser.Renamer].
 func (a *Allocator) RenameProfile(ctx context.Context, from, to string) error {
 	for _, name := range []string{min(from, to), max(from, to)} {
 		unlock, err := a.lockProfile(ctx, name)
@@ -79,15 +101,23 @@ func (a *Allocator) RenameProfile(ctx context.Context, from, to string) error {
 		}
 		defer unlock()
 	}
-	return a.shelf.Rename(from, to)
+	return a.profiles.Rename(from, to)
 }
 
-// LoginCommand makes the Allocator a [browser.Loginer].
-func (a *Allocator) LoginCommand(name string) ([]string, error) {
-	path, err := chromium.Find(a.opts.Path)
-	if err != nil {
+// LoginCommand implements [browser.Loginer].
+func (a *Allocator) LoginCommand(ctx context.Context, name string, engine *spec.Engine) ([]string, error) {
+	if engine == nil {
+		engine = new(profile.EngineOf(a.profiles.Dir(name)))
+	} else if err := a.checkEngine(name, *engine); err != nil {
 		return nil, err
 	}
-	dir, err := a.shelf.Open(name)
-	return append([]string{path, "--user-data-dir=" + dir}, a.flags(chromium.Common())...), err
+	return a.engine(*engine).login(ctx, name)
+}
+
+// checkEngine returns an error if the named profile exists, and belongs to another engine.
+func (a *Allocator) checkEngine(name string, engine spec.Engine) error {
+	if owner := profile.EngineOf(a.profiles.Dir(name)); name != "" && a.profiles.Has(name) && owner != engine {
+		return spec.WrongEngine(name, owner)
+	}
+	return nil
 }

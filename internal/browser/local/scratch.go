@@ -3,25 +3,26 @@ package local
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"time"
 
-	"github.com/offstage-dev/offstage/internal/proc"
+	"github.com/offstage-dev/offstage/internal/system/proc"
 )
 
-// scratch is the folder of all that goes with one browser. Its shim clears it,
-// or if that is killed, the broker does.
+// scratch is the folder for the files that are deleted when a browser ends. The browser's shim deletes it, or the
+// broker does if the shim was killed.
 type scratch string
 
-// traces are what a browser has outside its scratch folder.
+// traces records what must be cleaned up outside a browser's scratch folder: its temporary folder and its process.
 type traces struct {
 	Temp    string  `json:"temp"`
 	Process proc.ID `json:"process"`
 }
 
-// data is a throwaway's data folder.
+// data returns the user data folder of a throwaway browser.
 func (s scratch) data() string { return filepath.Join(string(s), "data") }
 
 func (s scratch) tracesFile() string { return filepath.Join(string(s), "traces.json") }
@@ -31,21 +32,25 @@ func (s scratch) record(t traces) error {
 	return os.WriteFile(s.tracesFile(), text, 0o600)
 }
 
-func (s scratch) clear(ctx context.Context) error {
-	var t traces
+func (s scratch) traces() (t traces) {
 	if text, err := os.ReadFile(s.tracesFile()); err == nil {
 		_ = json.Unmarshal(text, &t)
 	}
+	return t
+}
+
+func (s scratch) clear(ctx context.Context) error {
+	t := s.traces()
 	// A browser whose shim was killed has lost its pipe, and is closing by itself.
 	if p, err := proc.Reopen(t.Process); err == nil {
 		defer p.Close()
-		defer time.AfterFunc(closePatience, func() { kill(p) }).Stop()
+		defer time.AfterFunc(closeTimeout, func() { kill(p) }).Stop()
 		defer context.AfterFunc(ctx, func() { _ = p.Close() })()
 		if p.Wait() != nil {
 			return fmt.Errorf("process %d has not ended: %w", t.Process.PID, ctx.Err())
 		}
 	}
-	if err := os.RemoveAll(t.Temp); err != nil {
+	if err := errors.Join(os.RemoveAll(t.Temp), s.removeMemory()); err != nil {
 		return err
 	}
 	return os.RemoveAll(string(s))

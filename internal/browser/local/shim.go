@@ -3,42 +3,52 @@ package local
 import (
 	"context"
 	"errors"
-	"fmt"
+	"io"
+	"net/url"
 	"os"
-	"path/filepath"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/offstage-dev/offstage/internal/browser"
-	"github.com/offstage-dev/offstage/internal/browser/chromium"
-	"github.com/offstage-dev/offstage/internal/browser/devtools"
-	"github.com/offstage-dev/offstage/internal/proc"
+	"github.com/offstage-dev/offstage/internal/browser/firefox"
+	"github.com/offstage-dev/offstage/internal/browser/spec"
 	"github.com/offstage-dev/offstage/internal/shim"
 	"github.com/offstage-dev/offstage/internal/shim/control"
+	"github.com/offstage-dev/offstage/internal/system/proc"
 )
 
 const (
-	role = "browser"
-	// closePatience is how long a browser has to write out its profile. One with nothing to keep has less.
-	closePatience, throwawayPatience = 15 * time.Second, 2 * time.Second
-	// portPatience is how long after answering on its pipe a browser has to name its port.
-	portPatience = 10 * time.Second
+	role, loginRole = "browser", "firefox-login"
+	// closeTimeout is how long a browser has to save its profile and exit. One that has not finished starting
+	// gets unstartedCloseTimeout.
+	closeTimeout, unstartedCloseTimeout = 15 * time.Second, 2 * time.Second
 )
 
-// Roles are the shims that the allocator needs.
-var Roles = shim.Roles{role: shimMain}
+// RelayStarter starts a relay to a proxy that needs credentials, and returns the relay's URL.
+type RelayStarter func(upstream *url.URL) (string, error)
 
-// Order says which browser a shim is to start.
-type Order struct {
+// Roles returns the shims that the allocator needs. The command line's binary has no relay and passes nil, so the
+// allocator does not use that binary for a browser that needs one.
+func Roles(startRelay RelayStarter) shim.Roles {
+	return shim.Roles{role: func(args []string) int { return shimMain(args, startRelay) }, loginRole: firefox.LoginMain}
+}
+
+// StartRequest says which browser a shim is to start.
+type StartRequest struct {
 	Surface browser.Surface
-	Path    string
-	Args    []string
-	Env     map[string]string
-	Desktop string
-	Data    string
-	Scratch string
-	// Linger is how long it runs on with neither a broker nor a holder.
+	// Paths are the programs to try. Each is used only if those before it have no usable sandbox.
+	Paths []string
+	// Args are the flags from the broker's settings, and Extensions the folders of unpacked extensions.
+	Args, Extensions []string
+	Logins           spec.Logins
+	Env              map[string]string
+	Desktop          string
+	Data             string
+	Scratch          string
+	// Memory is the folder that Data links to, if Data is a link.
+	Memory string
+	// Linger is how long the browser keeps running when it has neither a broker nor a holder.
 	Linger time.Duration
 }
 
@@ -48,30 +58,48 @@ type Description struct {
 	Desktop string
 }
 
-// Browser is the service that the shim offers its broker. The shim holds the
-// browser's CDP pipe, so if it is killed the browser closes, and gracefully.
-type Browser struct {
-	tree   *proc.Tree
-	ending control.Ending
-
-	mu      sync.Mutex
-	order   Order
-	process *proc.Child
-	pipe    *devtools.Conn
+// link is a shim's connection to its browser: Chromium's CDP pipe, or the socket of the agent in Firefox. The browser closes
+// gracefully when it loses the link, even if the shim is killed.
+type link interface {
+	// Serve serves one stream, and closes it.
+	Serve(io.ReadWriteCloser)
+	// Quit asks the browser to save its profile and exit.
+	Quit(context.Context) error
 }
 
-func shimMain(args []string) int {
+// Browser is the RPC service that the shim offers to its broker. The shim holds the only link to the browser.
+type Browser struct {
+	tree       *proc.Tree
+	ending     control.Ending
+	startRelay RelayStarter
+	// started is set once the browser has started. It needs no lock, because mu is never released once the shim is closing.
+	started atomic.Pointer[link]
+	output  atomic.Pointer[proc.Output]
+
+	mu      sync.Mutex
+	address string // where a broker opens a stream to this shim
+	request StartRequest
+	temp    string
+	process *proc.Child
+	link    link
+	failure error // what Start returned
+}
+
+func shimMain(args []string, startRelay RelayStarter) int {
 	tree, err := proc.NewTree()
 	if err != nil || len(args) != 1 {
 		return 1
 	}
-	b := &Browser{tree: tree, ending: control.NewEnding()}
+	b := &Browser{tree: tree, ending: control.NewEnding(), startRelay: startRelay}
+	b.mu.Lock() // a call may arrive as soon as the server runs
 	server, err := control.Serve(args[0], "Browser1", b)
 	if err != nil {
 		return 1
 	}
+	b.address = server.StreamAddress()
+	b.mu.Unlock()
 	cause := b.ending.Await(server.Abandoned(b.linger))
-	b.mu.Lock() // for good: nothing more is to start
+	b.mu.Lock() // never unlocked, so that no browser can start from now on
 	b.close()
 	server.Exit(cause)
 	return 0
@@ -79,119 +107,65 @@ func shimMain(args []string) int {
 
 func (b *Browser) linger(ctx context.Context) {
 	b.mu.Lock()
-	linger := b.order.Linger
+	linger := b.request.Linger
 	b.mu.Unlock()
 	control.Pause(ctx, max(linger, throwawayLinger))
 }
 
+// close ends the browser's processes and removes its files. A throwaway is killed at once, because all that it would
+// save is about to be deleted.
 func (b *Browser) close() {
-	if b.process != nil {
-		patience := closePatience
-		if s := b.order.Surface; s.Profile == "" || s.Endpoint == "" {
-			patience = throwawayPatience
-		}
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
-		defer cancel()
-		go func() { _ = b.pipe.Quit(ctx) }()
-		select {
-		case <-b.process.Done():
-		case <-ctx.Done():
-		}
+	if b.request.Surface.Profile == "" {
+		b.tree.Kill(nil)
+	} else {
+		b.quit()
+		b.tree.End(proc.Grace, nil)
 	}
-	b.tree.End(proc.Grace, nil)
-	if b.order.Scratch != "" {
-		_ = scratch(b.order.Scratch).clear(context.Background())
+	// The scratch folder records these two as well, but it may have been deleted.
+	_ = errors.Join(os.RemoveAll(b.temp), os.RemoveAll(b.request.Memory))
+	if b.request.Scratch != "" {
+		_ = scratch(b.request.Scratch).clear(context.Background())
 	}
 }
 
-// Stop has the shim close its browser and exit.
+// quit asks the browser to save its profile and exit, and waits for it.
+func (b *Browser) quit() {
+	if b.process == nil {
+		return
+	}
+	timeout := closeTimeout
+	if b.request.Surface.Endpoint == "" {
+		timeout = unstartedCloseTimeout
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	resume(b.tree)
+	go func() { _ = b.link.Quit(ctx) }()
+	select {
+	case <-b.process.Done():
+	case <-ctx.Done():
+	}
+}
+
+// Stop tells the shim to close its browser and exit.
 func (b *Browser) Stop(control.None, *control.None) error {
 	b.ending.Begin(errors.New("it was stopped"))
 	return nil
 }
 
-// Describe says which browser this is.
+// ServeStream implements [control.Streamer]. Each stream is one client of the browser.
+func (b *Browser) ServeStream(conn io.ReadWriteCloser) {
+	if started := b.started.Load(); started != nil {
+		(*started).Serve(conn)
+	} else {
+		_ = conn.Close()
+	}
+}
+
+// Describe returns the browser that this shim runs, and its desktop.
 func (b *Browser) Describe(_ control.None, d *Description) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	*d = Description{Surface: b.order.Surface, Desktop: b.order.Desktop}
+	*d = Description{Surface: b.request.Surface, Desktop: b.request.Desktop}
 	return nil
-}
-
-// Start starts the browser, and returns once it has a tab and a port.
-func (b *Browser) Start(order Order, handle *browser.Handle) error {
-	portFile := filepath.Join(order.Data, "DevToolsActivePort")
-	_ = os.Remove(portFile) // every browser leaves its own behind
-	process, output, pipe, err := b.launch(order)
-	if err != nil {
-		return fmt.Errorf("cannot start the browser: %w", err)
-	}
-	ctx, cancel := context.WithCancel(context.Background())
-	go func() { process.Wait(); cancel() }()
-
-	if _, err = pipe.NewTab(ctx); errors.Is(err, devtools.ErrClosed) || ctx.Err() != nil {
-		return whyNotStarted(order.Path, process.Wait(), output)
-	} else if err != nil {
-		return err
-	}
-	port, err := awaitPort(ctx, portFile)
-	if err != nil && chromium.IsSnap(order.Path) {
-		return errors.New("the browser did not start: " + chromium.SnapAdvice)
-	} else if err != nil {
-		return err
-	}
-	handle.Endpoint = "http://127.0.0.1:" + port
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.order.Surface.Handle = *handle
-	go func() { b.ending.Begin(fmt.Errorf("the browser exited with status %d", process.Wait())) }()
-	return nil
-}
-
-func (b *Browser) launch(order Order) (_ *proc.Child, output *proc.Output, _ *devtools.Conn, err error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.order = order
-	// A folder of its own, to take away whatever it leaves; and a short one, as its sockets go there.
-	var t traces
-	if t.Temp, err = os.MkdirTemp(tempRoot(), "offstage-"); err != nil {
-		return nil, nil, nil, err
-	}
-	if err := scratch(order.Scratch).record(t); err != nil {
-		return nil, nil, nil, errors.Join(err, os.Remove(t.Temp))
-	}
-	c := proc.Command{
-		Path: order.Path, Desktop: order.Desktop, Env: proc.Environ(order.Env, tempVariables(t.Temp)),
-		Args: append(append([]string{order.Path}, order.Args...), "--user-data-dir="+order.Data, "--remote-debugging-port=0", "--remote-debugging-pipe"),
-	}
-	if b.process, output, b.pipe, err = startWithPipe(b.tree, c); err != nil {
-		return nil, nil, nil, err
-	}
-	if p, err := proc.Open(b.process.PID); err == nil {
-		t.Process = p.ID()
-		_ = errors.Join(p.Close(), scratch(order.Scratch).record(t))
-	}
-	return b.process, output, b.pipe, nil
-}
-
-func awaitPort(ctx context.Context, file string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, portPatience)
-	defer cancel()
-	for ; ctx.Err() == nil; control.Pause(ctx, 5*time.Millisecond) {
-		text, _ := os.ReadFile(file)
-		if port, _, whole := strings.Cut(string(text), "\n"); whole {
-			return strings.TrimSpace(port), nil
-		}
-	}
-	return "", errors.New("the browser opened no debugging port; does a policy (RemoteDebuggingAllowed) forbid that?")
-}
-
-func whyNotStarted(path string, status int, output *proc.Output) error {
-	switch said := output.Text(); {
-	case strings.Contains(said, "No usable sandbox"), strings.Contains(said, "SUID sandbox helper"), strings.Contains(said, "Failed to move to new namespace"):
-		return errors.New("the browser did not start: " + chromium.SandboxAdvice)
-	case chromium.IsSnap(path), strings.Contains(said, " snap"):
-		return output.Explain("the browser did not start: " + chromium.SnapAdvice + ". It said")
-	}
-	return output.Explain(fmt.Sprintf("the browser (%s) exited with status %d as it started", path, status))
 }

@@ -9,13 +9,18 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/offstage-dev/offstage/internal/browser/spec"
 )
 
-// Copy fills a new folder with a profile's logins and none of its caches. If
-// the profile is live, what cannot be read is left out, and so are its cookies,
-// whose file lags behind the browser.
-func (s Shelf) Copy(ctx context.Context, name, to string, live bool) error {
-	source := os.DirFS(s.Dir(name))
+// Copy copies a profile into a new folder, with its logins but without its caches. If live is true, meaning that the
+// profile's browser is running, Copy skips unreadable files. It then also skips the cookie file, which lags behind the
+// browser's memory.
+func (s Store) Copy(ctx context.Context, name, to string, live bool) error {
+	source, wanted := os.DirFS(s.Dir(name)), filterFor(s.Dir(name))
+	if live && EngineOf(s.Dir(name)) == spec.Firefox { // it moves a database's log into the database at any moment
+		return snapshot{from: s.Dir(name), to: to, live: true, wanted: wanted, lenient: true}.copyTree(ctx, ".")
+	}
 	return fs.WalkDir(source, ".", func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
@@ -37,14 +42,35 @@ func (s Shelf) Copy(ctx context.Context, name, to string, live bool) error {
 	})
 }
 
-func wanted(path string, live bool) bool {
+// filter reports whether a file or folder belongs in a copy of a data folder.
+type filter func(path string, live bool) bool
+
+func filterFor(data string) filter {
+	if EngineOf(data) == spec.Firefox {
+		return wantedOfFirefox
+	}
+	return wantedOfChromium
+}
+
+// wantedOfFirefox leaves out caches, reports, locks, the files that name the folder, and offstage's notes on the profile.
+func wantedOfFirefox(path string, live bool) bool {
+	parts := strings.Split(path, "/")
+	return !strings.Contains(strings.ToLower(parts[0]), "cache") && !strings.HasSuffix(path, "-shm") &&
+		(parts[0] != "storage" || len(parts) != 4 || parts[3] != "cache") &&
+		!slices.Contains([]string{
+			"crashes", "minidumps", "datareporting", "safebrowsing", "security_state", "thumbnails", "serviceworker.txt", "lock", ".parentlock",
+			"compatibility.ini", "addonStartup.json.lz4", "pkcs11.txt", nameFile, usedFile,
+		}, path) && (!live || !strings.HasPrefix(path, "cookies.sqlite"))
+}
+
+func wantedOfChromium(path string, live bool) bool {
 	parts := strings.Split(path, "/")
 	if len(parts) == 1 { // the rest at this level is downloaded components and caches
 		return path == "." || path == "Default" || path == "Local State"
 	}
 	last := parts[len(parts)-1]
 	return !strings.Contains(strings.ToLower(parts[1]), "cache") &&
-		!slices.Contains([]string{"CacheStorage", "Service Worker", "Sessions", "blob_storage", "Shared Dictionary", "LOCK"}, last) &&
+		!slices.Contains([]string{"CacheStorage", "Service Worker", "Sessions", "Sessions_Encrypted", "blob_storage", "Shared Dictionary", "LOCK"}, last) &&
 		(!live || !strings.HasPrefix(last, "Cookies"))
 }
 

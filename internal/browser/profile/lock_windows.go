@@ -9,7 +9,8 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// unlock has no stale lock to clear: Chromium's is a file that it keeps open, and that goes when it does.
+// unlock returns an error if a running browser holds the profile's lock. There are no stale locks to remove on Windows:
+// the lock is a file that Chromium keeps open, and it disappears when Chromium exits.
 func unlock(name, dir string) error {
 	lock, err := os.OpenFile(filepath.Join(dir, "lockfile"), os.O_WRONLY, 0)
 	if errors.Is(err, windows.ERROR_SHARING_VIOLATION) {
@@ -17,4 +18,9 @@ func unlock(name, dir string) error {
 	}
 	_ = lock.Close()
 	return nil
+}
+
+// IsLocked reports whether an error came from a file that another program has locked.
+func IsLocked(err error) bool {
+	return errors.Is(err, windows.ERROR_SHARING_VIOLATION) || errors.Is(err, windows.ERROR_LOCK_VIOLATION)
 }

@@ -8,40 +8,47 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/offstage-dev/offstage/internal/util/text"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// nameFile holds a profile's name, inside its folder.
+// nameFile is the file in a profile's folder that holds the profile's name.
 const nameFile = "offstage-name.txt"
 
-var unsafeRun = regexp.MustCompile(`[^a-z0-9]+`)
+// usedFile is an empty file in a profile's folder, whose modification time is when a lease last had the profile. The
+// folder's own time does not tell that, because a browser changes the folder as it stops.
+const usedFile = "offstage-used"
 
-// Key spells any name in at most 41 of a-z, 0-9 and inner hyphens, fit for a
-// folder, a volume or a label. No two names share one. Stored profiles are found by it.
+var unsafeRun = text.Pattern(`[^a-z0-9]+`)
+
+// Key encodes any profile name as at most 41 characters from a-z, 0-9 and inner hyphens, so that it can name a folder,
+// a volume or a label. Different names get different keys. Stored profiles are looked up by key, so the encoding must
+// not change.
 func Key(name string) string {
-	hint := unsafeRun.ReplaceAllString(strings.ToLower(name), "-")
+	hint := unsafeRun().ReplaceAllString(strings.ToLower(name), "-")
 	sum := sha256.Sum256([]byte(name))
 	return strings.TrimLeft(fmt.Sprintf("%s-%x", strings.Trim(hint[:min(len(hint), 16)], "-"), sum[:12]), "-")
 }
 
-// Shelf is the folder that holds a broker's profiles.
-type Shelf string
+// Store is the folder that holds a broker's profiles.
+type Store string
 
-// Dir returns a profile's folder, whether or not there is one.
-func (s Shelf) Dir(name string) string { return filepath.Join(string(s), Key(name)) }
+// Dir returns the path of a profile's folder, whether or not it exists.
+func (s Store) Dir(name string) string { return filepath.Join(string(s), Key(name)) }
 
-// Has says whether a profile exists.
-func (s Shelf) Has(name string) bool {
+// Has reports whether a profile exists.
+func (s Store) Has(name string) bool {
 	_, err := os.Lstat(s.Dir(name))
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// Open makes a profile ready for a browser to start on, making it if need be.
-func (s Shelf) Open(name string) (dir string, err error) {
+// Open prepares a profile for a browser to start on, and returns its folder. It creates the profile if it does not
+// exist.
+func (s Store) Open(name string) (dir string, err error) {
 	dir = s.Dir(name)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", fmt.Errorf("cannot make the profile's folder: %w", err)
@@ -49,14 +56,20 @@ func (s Shelf) Open(name string) (dir string, err error) {
 	if err := unlock(name, dir); err != nil {
 		return "", err
 	}
+	_ = os.WriteFile(filepath.Join(dir, usedFile), nil, 0o600) // List can do without it
 	if known, _ := os.ReadFile(filepath.Join(dir, nameFile)); string(known) == name {
 		return dir, nil
 	}
 	return dir, os.WriteFile(filepath.Join(dir, nameFile), []byte(name), 0o600)
 }
 
-// List returns the profiles, by name.
-func (s Shelf) List() ([]protocol.Profile, error) {
+// MarkUsed records that a lease has the profile at the given time. It creates nothing, so it cannot disturb a Remove.
+func (s Store) MarkUsed(name string, at time.Time) {
+	_ = os.Chtimes(filepath.Join(s.Dir(name), usedFile), at, at)
+}
+
+// List returns the profiles, sorted by name.
+func (s Store) List() ([]protocol.Profile, error) {
 	entries, err := os.ReadDir(string(s))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -65,16 +78,23 @@ func (s Shelf) List() ([]protocol.Profile, error) {
 	for _, entry := range entries {
 		dir := filepath.Join(string(s), entry.Name())
 		name, _ := os.ReadFile(filepath.Join(dir, nameFile))
-		if info, err := os.Stat(dir); err == nil && s.Dir(string(name)) == dir {
-			all = append(all, protocol.Profile{Name: string(name), Path: dir, LastUsed: info.ModTime().Format(protocol.TimeLayout)})
+		info, err := os.Stat(filepath.Join(dir, usedFile))
+		if err != nil {
+			info, err = os.Stat(dir)
+		}
+		if err == nil && s.Dir(string(name)) == dir {
+			used := info.ModTime()
+			all = append(all, protocol.Profile{
+				Name: string(name), Engine: string(EngineOf(dir)), Path: dir, LastUsed: used.Format(protocol.TimeLayout), LastUsedAt: used,
+			})
 		}
 	}
 	slices.SortFunc(all, func(a, b protocol.Profile) int { return strings.Compare(a.Name, b.Name) })
 	return all, nil
 }
 
-// Rename gives a profile another name, if it exists and no other has that one.
-func (s Shelf) Rename(from, to string) error {
+// Rename renames a profile. It does nothing unless from exists and to does not.
+func (s Store) Rename(from, to string) error {
 	if !s.Has(from) || s.Has(to) {
 		return nil
 	}
@@ -84,12 +104,12 @@ func (s Shelf) Rename(from, to string) error {
 	if err := os.Rename(s.Dir(from), s.Dir(to)); err != nil {
 		return err
 	}
-	_, err := s.Open(to) // which labels it
+	_, err := s.Open(to) // Open writes the new name to nameFile
 	return err
 }
 
-// Remove erases a profile, and says whether there was one.
-func (s Shelf) Remove(name string) (bool, error) {
+// Remove erases a profile, and reports whether it existed.
+func (s Store) Remove(name string) (bool, error) {
 	if !s.Has(name) {
 		return false, nil
 	}

@@ -1,4 +1,4 @@
-// Package static lends one browser that somebody else runs.
+// Package static is the allocator that lends a single browser, which is started and stopped outside offstage.
 package static
 
 import (
@@ -13,9 +13,9 @@ import (
 	"github.com/offstage-dev/offstage/internal/browser/tether"
 )
 
-const tidyPatience = 10 * time.Second
+const tidyTimeout = 10 * time.Second
 
-// Allocator starts and stops nothing: it finds the browser, and lets go of it.
+// Allocator is a [browser.Allocator] that only connects to the browser and disconnects from it.
 type Allocator struct {
 	*tether.Set
 	endpoint string
@@ -26,7 +26,7 @@ func Open(endpoint string, host browser.Host) *Allocator {
 	return &Allocator{Set: tether.New(host, func(context.Context) bool { return true }), endpoint: endpoint}
 }
 
-// Start finds the browser.
+// Start connects to the browser.
 func (a *Allocator) Start(ctx context.Context, s browser.Surface) (handle browser.Handle, err error) {
 	if s.Endpoint, err = byAddress(ctx, a.endpoint); err == nil {
 		handle, err = a.Add(ctx, s)
@@ -37,10 +37,11 @@ func (a *Allocator) Start(ctx context.Context, s browser.Surface) (handle browse
 	return handle, err
 }
 
-// byAddress replaces the name in an endpoint such as http://chrome:9222, since Chromium refuses a named Host.
+// byAddress replaces the host name in an endpoint such as http://chrome:9222 with an IP address, because Chromium
+// refuses requests whose Host header is a name.
 func byAddress(ctx context.Context, endpoint string) (string, error) {
 	u, err := url.Parse(endpoint)
-	if err != nil || u.Scheme != "http" || u.Port() == "" { // a proxy, which may well go by the name
+	if err != nil || u.Scheme != "http" || u.Port() == "" { // probably a reverse proxy, which may route by host name
 		return endpoint, err
 	}
 	conn, err := (&net.Dialer{}).DialContext(ctx, "tcp", u.Host)
@@ -52,7 +53,7 @@ func byAddress(ctx context.Context, endpoint string) (string, error) {
 	return u.String(), nil
 }
 
-// Stop leaves the browser running, but without its last holder's tabs.
+// Stop closes any tabs that the last holder left, and disconnects. The browser keeps running.
 func (a *Allocator) Stop(ctx context.Context, s browser.Surface) error {
 	if s.Untidy {
 		if err := tidy(ctx, s.Socket); err != nil {
@@ -64,11 +65,11 @@ func (a *Allocator) Stop(ctx context.Context, s browser.Surface) error {
 }
 
 func tidy(ctx context.Context, socket string) error {
-	ctx, cancel := context.WithTimeout(ctx, tidyPatience)
+	ctx, cancel := context.WithTimeout(ctx, tidyTimeout)
 	defer cancel()
 	conn, err := devtools.Dial(ctx, socket)
 	if err != nil {
-		return ctx.Err() // unless it hangs, it has gone, and its tabs with it
+		return ctx.Err() // a timeout means that the browser hangs; otherwise it has exited, and its tabs are gone
 	}
 	defer conn.Close()
 	return conn.Tidy(ctx)

@@ -1,4 +1,5 @@
-// Package tether keeps track of browsers that nobody lists for us, by holding a CDP connection to each.
+// Package tether tracks browsers for allocators that have no way to list them. It holds a CDP connection open to each
+// browser, and so notices when one dies.
 package tether
 
 import (
@@ -12,15 +13,15 @@ import (
 )
 
 const (
-	dialPatience = 10 * time.Second
-	longestPause = 5 * time.Second
+	dialTimeout = 10 * time.Second
+	maxBackoff  = 5 * time.Second
 )
 
-// Set is a broker's tethered browsers. It is the List and the Close of an Allocator.
+// Set is the set of browsers that a broker tracks. An Allocator embeds it to get its List and Close methods.
 type Set struct {
-	host    browser.Host
-	inSight func(context.Context) bool
-	holders sync.WaitGroup
+	host          browser.Host
+	hostReachable func(context.Context) bool
+	watchers      sync.WaitGroup
 
 	mu      sync.Mutex
 	tethers map[string]*tether
@@ -28,13 +29,13 @@ type Set struct {
 
 type tether struct {
 	browser.Surface
-	letGo context.CancelFunc
+	stopWatching context.CancelFunc
 }
 
-// New tethers the browsers that an earlier broker left. A browser that cannot
-// be reached counts as dead only while inSight says that the way to it is clear.
-func New(host browser.Host, inSight func(context.Context) bool) *Set {
-	set := &Set{host: host, inSight: inSight, tethers: map[string]*tether{}}
+// New returns a Set that tracks the browsers that an earlier broker left. A browser that cannot be reached is reported
+// as dead only if hostReachable reports that its host can be reached.
+func New(host browser.Host, hostReachable func(context.Context) bool) *Set {
+	set := &Set{host: host, hostReachable: hostReachable, tethers: map[string]*tether{}}
 	for _, s := range host.Known {
 		if s.Socket != "" {
 			set.hold(s, nil)
@@ -43,7 +44,8 @@ func New(host browser.Host, inSight func(context.Context) bool) *Set {
 	return set
 }
 
-// Add tethers the browser at s.Endpoint once it has a tab, and completes its handle.
+// Add connects to the browser at s.Endpoint, makes sure that it has a tab, and starts tracking it. It returns s.Handle
+// with Socket filled in.
 func (set *Set) Add(ctx context.Context, s browser.Surface) (_ browser.Handle, err error) {
 	if s.Socket, err = devtools.SocketURL(ctx, s.Endpoint); err != nil {
 		return browser.Handle{}, err
@@ -61,20 +63,21 @@ func (set *Set) Add(ctx context.Context, s browser.Surface) (_ browser.Handle, e
 }
 
 func (set *Set) hold(s browser.Surface, conn *devtools.Conn) {
-	ctx, letGo := context.WithCancel(context.Background())
+	ctx, stopWatching := context.WithCancel(context.Background())
 	set.mu.Lock()
 	defer set.mu.Unlock()
-	set.tethers[s.ID] = &tether{Surface: s, letGo: letGo}
-	set.holders.Go(func() {
+	set.tethers[s.ID] = &tether{Surface: s, stopWatching: stopWatching}
+	set.watchers.Go(func() {
 		if err := set.watch(ctx, s.Socket, conn); ctx.Err() == nil {
 			set.host.Died(s.ID, fmt.Errorf("it closed its connection, and %w", err))
 		}
 	})
 }
 
-// watch connects again whenever it can, and returns why it cannot.
+// watch reconnects to the browser whenever the connection closes. It returns the dial error once the browser is known
+// to be dead.
 func (set *Set) watch(ctx context.Context, socket string, conn *devtools.Conn) (err error) {
-	for pause := time.Duration(0); ; pause = min(2*pause+50*time.Millisecond, longestPause) {
+	for pause := time.Duration(0); ; pause = min(2*pause+50*time.Millisecond, maxBackoff) {
 		if conn != nil {
 			select {
 			case <-conn.Done():
@@ -88,28 +91,29 @@ func (set *Set) watch(ctx context.Context, socket string, conn *devtools.Conn) (
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		// Looked at before and after, since the way may clear or close during the try.
-		try, cancel := context.WithTimeout(ctx, dialPatience)
-		sure := set.inSight(try)
+		// Check the host both before and after dialing, because the network may come up or go down during the attempt.
+		try, cancel := context.WithTimeout(ctx, dialTimeout)
+		sure := set.hostReachable(try)
 		conn, err = devtools.Dial(try, socket)
-		dead := err != nil && sure && try.Err() == nil && set.inSight(try)
+		dead := err != nil && sure && try.Err() == nil && set.hostReachable(try)
 		if cancel(); dead {
 			return err
 		}
 	}
 }
 
-// Remove lets go of a browser, if it was tethered.
+// Remove stops tracking a browser. It does nothing if the browser is not tracked.
 func (set *Set) Remove(id string) {
 	set.mu.Lock()
 	defer set.mu.Unlock()
 	if t := set.tethers[id]; t != nil {
-		t.letGo()
+		t.stopWatching()
 		delete(set.tethers, id)
 	}
 }
 
-// List has a dead browser too until it is removed, so that it is still sent its stop.
+// List returns the tracked browsers. A dead browser stays in the list until Remove is called, so that the broker still
+// calls Stop for it.
 func (set *Set) List(context.Context) (all []browser.Surface, _ error) {
 	set.mu.Lock()
 	defer set.mu.Unlock()
@@ -119,12 +123,12 @@ func (set *Set) List(context.Context) (all []browser.Surface, _ error) {
 	return all, nil
 }
 
-// Close lets go of every browser.
+// Close disconnects from every browser, and leaves them running.
 func (set *Set) Close() {
 	set.mu.Lock()
 	for _, t := range set.tethers {
-		t.letGo()
+		t.stopWatching()
 	}
 	set.mu.Unlock()
-	set.holders.Wait()
+	set.watchers.Wait()
 }

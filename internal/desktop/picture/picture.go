@@ -1,4 +1,4 @@
-// Package picture turns a desktop's pixels into a file.
+// Package picture encodes a desktop's pixels as a PNG.
 package picture
 
 import (
@@ -7,7 +7,8 @@ import (
 	"image/png"
 )
 
-// PNG encodes an opaque image. Given a width, it first shrinks it to no less than that.
+// PNG encodes an opaque image. If width is positive, PNG first scales the image down by a whole factor, but not
+// to less than that width.
 func PNG(m *image.RGBA, width int) ([]byte, error) {
 	if width > 0 {
 		m = shrink(m, min(m.Rect.Dx()/width, m.Rect.Dy()))

@@ -18,51 +18,68 @@ import (
 )
 
 const (
-	// picturePatience bounds the wait for a server that a tenant has grabbed.
-	picturePatience = 15 * time.Second
+	// pictureTimeout limits the wait for a server that a client has grabbed.
+	pictureTimeout = 15 * time.Second
 	// bandBytes is about how much of the screen one request fetches.
 	bandBytes = 1 << 20
 )
 
-// Picture gives the screen as a PNG, shrunk towards width unless that is 0.
+// Picture returns a screenshot as a PNG. Unless width is 0, the image is scaled down towards that width.
 func (d *Desktop) Picture(width int, file *[]byte) error {
-	defer debug.FreeOSMemory() // a screenful is more than all else that a shim holds
-	ctx, cancel := context.WithTimeout(context.Background(), picturePatience)
+	defer debug.FreeOSMemory() // the image takes more memory than everything else in the shim
+	ctx, cancel := context.WithTimeout(context.Background(), pictureTimeout)
 	defer cancel()
-	return d.look(ctx, func(v *view) error {
-		screen, err := v.pixels()
+	return d.withView(ctx, func(v *view) error {
+		screen, err := v.copyScreen()
 		if err == nil {
-			*file, err = picture.PNG(screen, width)
+			*file, err = picture.PNG(screen.image(), width)
 		}
 		return err
 	})
 }
 
-func (v *view) pixels() (*image.RGBA, error) {
+// screenCopy holds a screen's pixels in the server's own format.
+type screenCopy struct {
+	size     image.Point
+	bandRows int
+	bands    [][]byte
+	paint    func(to, from []byte)
+}
+
+func (v *view) copyScreen() (*screenCopy, error) {
 	size, err := xproto.GetGeometry(v.x, xproto.Drawable(v.root)).Reply()
 	if err != nil {
 		return nil, err
 	}
-	paint, err := v.painter(size.Depth)
-	if err != nil {
+	s := &screenCopy{size: image.Pt(int(size.Width), int(size.Height)), bandRows: max(1, bandBytes/(4*int(size.Width)))}
+	if s.paint, err = v.painter(size.Depth); err != nil {
 		return nil, err
 	}
-	m := image.NewRGBA(image.Rect(0, 0, int(size.Width), int(size.Height)))
-	band := max(1, bandBytes/m.Stride)
-	for top := 0; top < m.Rect.Dy(); top += band {
-		rows := min(band, m.Rect.Dy()-top)
+	for top := 0; top < s.size.Y; top += s.bandRows {
+		rows := min(s.bandRows, s.size.Y-top)
 		got, err := xproto.GetImage(v.x, xproto.ImageFormatZPixmap, xproto.Drawable(v.root), 0, int16(top), size.Width, uint16(rows), math.MaxUint32).Reply()
 		if err != nil {
 			return nil, err
 		}
-		for y := range rows {
-			paint(m.Pix[(top+y)*m.Stride:][:m.Stride], got.Data[y*len(got.Data)/rows:])
-		}
+		s.bands = append(s.bands, got.Data)
 	}
-	return m, nil
+	return s, nil
 }
 
-// painter returns what turns a row of the server's pixels into RGBA. They are in this machine's byte order.
+func (s *screenCopy) image() *image.RGBA {
+	m := image.NewRGBA(image.Rectangle{Max: s.size})
+	for i, band := range s.bands {
+		top := i * s.bandRows
+		rows := min(s.bandRows, s.size.Y-top)
+		for y := range rows {
+			s.paint(m.Pix[(top+y)*m.Stride:][:m.Stride], band[y*len(band)/rows:])
+		}
+	}
+	return m
+}
+
+// painter returns a function that converts a row of the server's pixels to RGBA. The server's pixels are in this
+// machine's byte order.
 func (v *view) painter(depth byte) (func(to, from []byte), error) {
 	screen := xproto.Setup(v.x).Roots[0]
 	if depth == 8 {
@@ -110,7 +127,7 @@ func (v *view) palette(colormap xproto.Colormap) (palette [256]color.RGBA, err e
 	return palette, nil
 }
 
-// channel is where a pixel keeps one colour.
+// channel describes which bits of a pixel hold one colour component, and how to scale them to a byte.
 type channel struct {
 	mask   uint32
 	shift  int

@@ -3,59 +3,37 @@
 package x11
 
 import (
-	"bufio"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"strings"
 
-	"github.com/offstage-dev/offstage/internal/hint"
-	"github.com/offstage-dev/offstage/internal/proc"
+	"github.com/offstage-dev/offstage/internal/desktop/session"
+	"github.com/offstage-dev/offstage/internal/desktop/xvfb"
+	"github.com/offstage-dev/offstage/internal/system/hint"
+	"github.com/offstage-dev/offstage/internal/system/proc"
 )
 
-// startSession makes what one lease alone may use: its copy of the cookie, and a bus.
-func (d *Desktop) startSession() (map[string]string, error) {
-	// A new name each time, or the last tenant would read the new cookie from its old XAUTHORITY.
-	_ = os.Remove(d.authFile())
-	d.sessions++
-	env, err := d.server.Admit(d.authFile())
+// startSession creates what is private to one lease: a copy of the cookie, a runtime folder and a session bus.
+func (d *Desktop) startSession() (_ map[string]string, err error) {
+	// The folder gets a new name each time. Otherwise the previous lease could read the new cookie through its
+	// old XAUTHORITY.
+	d.folder.Remove()
+	if d.folder, err = xvfb.NewFolder(); err != nil {
+		return nil, err
+	}
+	if err := d.useCookie(); err != nil {
+		return nil, err
+	}
+	env, err := d.server.Admit(d.folder)
 	if err != nil {
 		return nil, err
 	}
-	bus, err := d.startBus(env)
-	env["DBUS_SESSION_BUS_ADDRESS"] = bus
+	if err := session.MakeRuntimeDir(d.folder.Path, env); err != nil {
+		return nil, err
+	}
+	bus, err := d.parts.StartBus(env)
+	env[session.Bus] = bus
 	return env, err
-}
-
-func (d *Desktop) authFile() string { return filepath.Join(d.dir, fmt.Sprintf("%d.auth", d.sessions)) }
-
-func (d *Desktop) startBus(env map[string]string) (address string, err error) {
-	daemon, err := exec.LookPath("dbus-daemon")
-	if err != nil {
-		return "disabled:", nil //nolint:nilerr // most programs do without a bus, so long as they don't find the user's
-	}
-	said, say, err := os.Pipe()
-	if err != nil {
-		return "", err
-	}
-	defer said.Close()
-	// Abstract, as a path in our folder could be too long for a socket. The bus admits this user alone.
-	bus, output, err := d.tree.StartLogged(proc.Command{
-		Path: daemon, Env: proc.Environ(env), Tethered: true,
-		Args: []string{daemon, "--session", "--nofork", "--nopidfile", "--print-address=3", "--address=unix:abstract=offstage/bus/" + rand.Text()},
-	}, say)
-	_ = say.Close()
-	if err != nil {
-		return "", err
-	}
-	if address, err = bufio.NewReader(said).ReadString('\n'); err != nil {
-		return "", output.Explain(fmt.Sprintf("the session bus exited with status %d", bus.Wait()))
-	}
-	return strings.TrimSpace(address), nil
 }
 
 func (d *Desktop) startWM(env map[string]string) error {
@@ -68,15 +46,16 @@ func (d *Desktop) startWM(env map[string]string) error {
 		return err
 	}
 	defer v.close()
-	wm, output, err := d.tree.StartLogged(proc.Command{
-		Path: openbox, Args: []string{openbox, "--sm-disable"}, Tethered: true,
-		// The same for every user, whatever their own Openbox is like.
-		Env: proc.Environ(env, map[string]string{"XDG_CONFIG_HOME": d.dir, "XDG_CACHE_HOME": d.dir}),
+	wm, output, err := d.parts.Start("window manager", proc.Command{
+		Path: openbox, Args: []string{openbox, "--sm-disable"},
+		// Ignore the user's Openbox configuration, so that every desktop behaves the same.
+		Env: session.Environ(env, map[string]string{"XDG_CONFIG_HOME": d.dir, "XDG_CACHE_HOME": d.dir}),
 	})
 	if err != nil {
 		return err
 	}
-	// It may have met the first window as it started. The second shows that it handles new ones.
+	// The window manager may have found the first test window while starting up. The second shows that it
+	// handles new windows.
 	for range 2 {
 		if err := v.awaitManaged(wm.Done()); errors.Is(err, errWMEnded) {
 			return output.Explain(fmt.Sprintf("the window manager exited with status %d", wm.Wait()))

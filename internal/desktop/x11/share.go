@@ -11,22 +11,32 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/offstage-dev/offstage/internal/hint"
-	"github.com/offstage-dev/offstage/internal/ipc"
-	"github.com/offstage-dev/offstage/internal/proc"
 	"github.com/offstage-dev/offstage/internal/shim/control"
+	"github.com/offstage-dev/offstage/internal/system/hint"
+	"github.com/offstage-dev/offstage/internal/system/ipc"
+	"github.com/offstage-dev/offstage/internal/system/proc"
 )
 
-// Viewer asks for the screen over VNC.
+var errNoServer = errors.New("the desktop has no X server")
+
+// Viewer is a request to view the screen over VNC.
 type Viewer struct {
-	// Socket is where the broker waits for this one stream.
+	// Socket is the address at which the broker waits for this viewer's connection.
 	Socket string
-	// Control lets the viewer use the mouse and the keyboard.
-	Control bool
 }
 
-// Share runs an x11vnc for one viewer, and returns when either has gone. It
-// speaks on its standard files, so that there is no listener to find.
+// Env returns the variables with which a program connects to the desktop.
+func (d *Desktop) Env(_ control.None, env *map[string]string) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if *env = d.env; d.env == nil {
+		return errNoServer
+	}
+	return nil
+}
+
+// Share runs x11vnc for one viewer, and returns when x11vnc exits or the viewer disconnects. The x11vnc process
+// speaks VNC on its standard input and output, so it has no listener that others could connect to.
 func (d *Desktop) Share(viewer Viewer, _ *control.None) error {
 	x11vnc, err := hint.Find("x11vnc")
 	if err != nil {
@@ -47,7 +57,7 @@ func (d *Desktop) Share(viewer Viewer, _ *control.None) error {
 	_ = syscall.SetNonblock(ends[0], true)
 	ours, theirs := os.NewFile(uintptr(ends[0]), "vnc"), os.NewFile(uintptr(ends[1]), "vnc")
 	defer ours.Close()
-	server, err := d.startVNC(x11vnc, viewer.Control, theirs)
+	server, err := d.startVNC(x11vnc, theirs)
 	if _ = theirs.Close(); err != nil {
 		return err
 	}
@@ -60,7 +70,7 @@ func (d *Desktop) Share(viewer Viewer, _ *control.None) error {
 		return fmt.Errorf("x11vnc exited with status %d", server.Wait())
 	case <-left:
 	}
-	_ = ours.Close() // on which it lets go of any key that was down, and exits
+	_ = ours.Close() // this makes x11vnc exit
 	select {
 	case <-server.Done():
 	case <-time.After(proc.Grace):
@@ -69,31 +79,27 @@ func (d *Desktop) Share(viewer Viewer, _ *control.None) error {
 	return nil
 }
 
-func (d *Desktop) startVNC(x11vnc string, control bool, stream *os.File) (*proc.Child, error) {
-	nothing, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
+func (d *Desktop) startVNC(x11vnc string, stream *os.File) (*proc.Child, error) {
+	devNull, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
 	if err != nil {
 		return nil, err
 	}
-	defer nothing.Close()
+	defer devNull.Close()
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.server == nil {
-		return nil, errors.New("the desktop has no X server")
+	if d.env == nil {
+		return nil, errNoServer
 	}
 	args := []string{
 		x11vnc, "-norc", "-inetd", "-quiet", "-nopw", "-nonap", "-nocmds", "-noremote", "-display", d.server.Display(),
-		"-noshm",                       // a scrub kills it, which would leave its segments behind
-		"-repeat", "-nosel", "-nodpms", // the tenant's key repeat, clipboard and screen saver are not its business
-		"-nowf", "-noscr", "-nobell", // these guess at what windows do, and grab the server to do so
+		"-noshm",                       // a scrub kills x11vnc, which would leak its shared memory
+		"-repeat", "-nosel", "-nodpms", // leave the lease's key repeat, clipboard and screen saver alone
+		"-nowf", "-noscr", "-nobell", // these features guess what windows do, and grab the server to do so
+		"-viewonly", "-sb", "0", // input goes to the X server directly, so x11vnc must not slow down for the lack of it
 	}
-	if control {
-		args = append(args, "-xkb", "-add_keysyms", "-clear_keys")
-	} else {
-		args = append(args, "-viewonly")
-	}
-	// None of the user's variables: it refuses to start if one of them mentions Wayland.
+	// Pass none of the user's variables, because x11vnc refuses to start if one of them mentions Wayland.
 	return d.tree.Start(proc.Command{
-		Path: x11vnc, Args: args, Env: []string{"XAUTHORITY=" + os.Getenv("XAUTHORITY"), "HOME=" + d.dir},
-		Files: []*os.File{stream, stream, nothing}, Tethered: true,
+		Path: x11vnc, Args: args, Env: []string{"XAUTHORITY=" + d.env["XAUTHORITY"], "HOME=" + d.dir},
+		Files: []*os.File{stream, stream, devNull}, Tethered: true,
 	})
 }

@@ -8,64 +8,79 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/offstage-dev/offstage/internal/desktop/session"
 	"github.com/offstage-dev/offstage/internal/desktop/xvfb"
-	"github.com/offstage-dev/offstage/internal/proc"
 	"github.com/offstage-dev/offstage/internal/shim/control"
+	"github.com/offstage-dev/offstage/internal/system/proc"
 )
 
-// Role is the shim's name.
+// Role is the name of the desktop shim's role.
 const Role = "desktop"
 
 // linger is how long an unused desktop waits for a broker to return.
 const linger = 3 * time.Second
 
-// mostSlots is the highest --max.
-const mostSlots = 256
-
-// Order says what a desktop is to be.
-type Order struct {
+// Request describes the desktop that the broker wants the shim to prepare.
+type Request struct {
 	Name   string
 	Screen string
 	WM     bool
+	DPI    int
 	Xvfb   string // "" for the one on PATH
-	// Slot, if it is a slot's, confines it to display numbers that no other desktop
-	// has. Or the number of a server that died could go to one while its lease goes on.
+	// Slot is the number of the desktop's slot, or 0 if it has none.
 	Slot int
+	// Early asks for Prepare to return as soon as clients can connect to a new server and wait for it.
+	Early bool
 }
 
-// Prepared answers an Order.
+// Prepared is the result of Prepare.
 type Prepared struct {
 	Env   map[string]string
 	Dirty bool
+	// DPI repeats the request's, which a shim of an earlier version would ignore.
+	DPI int
+	// Starting means that the server is not ready yet. AwaitReady gives the outcome.
+	Starting bool
 }
 
-// Desktop is the service that the shim offers its broker.
+// Desktop is the RPC service that the shim provides to its broker.
 type Desktop struct {
 	dir     string
 	tree    *proc.Tree
 	control *control.Server
 	ending  control.Ending
-	order   atomic.Pointer[Order]
+	request atomic.Pointer[Request]
 	retired atomic.Bool
 
-	mu       sync.Mutex // held throughout a Prepare
-	server   *xvfb.Server
-	sessions int
+	mu     sync.Mutex // held throughout a Prepare
+	server *xvfb.Server
+	folder *xvfb.Folder // the current lease's cookie and runtime folder
+	cookie *os.File     // the shim's own copy of the cookie
+	// env, files and parts describe the prepared desktop. Env is nil if there is none.
+	env   map[string]string
+	files []string
+	parts session.Parts
+	// cannotReset is set once the server has exited when asked to reset, as XLibre's does.
+	cannotReset bool
+	// failure is why a server that was started early did not become ready.
+	failure error
 }
 
-// Main is the shim. Its one argument is its folder.
+// Main is the desktop shim's main function. Its only argument is the shim's folder.
 func Main(args []string) int {
+	debug.SetGCPercent(20) // the shim keeps very little, and by default its heap would grow to 4 MB before each collection
 	tree, err := proc.NewTree()
 	if err != nil || len(args) != 1 {
 		return 1
 	}
-	d := &Desktop{dir: args[0], tree: tree, ending: control.NewEnding()}
-	d.order.Store(&Order{})
+	d := &Desktop{dir: args[0], tree: tree, parts: session.Parts{Tree: tree}, ending: control.NewEnding()}
+	d.request.Store(&Request{})
+	d.restoreDeletedFiles()
 	d.mu.Lock()
 	d.control, err = control.Serve(d.dir, "Desktop1", d)
 	d.mu.Unlock()
@@ -73,11 +88,12 @@ func Main(args []string) int {
 		return 1
 	}
 	cause := d.ending.Await(d.control.Abandoned(d.settle))
-	// The first makes a Prepare in flight give up, and the second ends what that had started.
+	// The first End makes a Prepare in flight give up. The second ends the processes that the Prepare had started.
 	tree.End(proc.Grace, nil)
 	d.mu.Lock()
 	tree.End(proc.Grace, nil)
-	d.server.ClearAway()
+	d.server.ReleaseDisplay()
+	d.folder.Remove()
 	d.control.Exit(cause)
 	return 0
 }
@@ -86,11 +102,11 @@ func (d *Desktop) settle(ctx context.Context) {
 	if !d.retired.Load() {
 		control.Pause(ctx, linger)
 	}
-	_ = d.look(ctx, (*view).awaitEmpty)
+	_ = d.withView(ctx, (*view).awaitEmpty)
 }
 
-// look connects to the X server, if there is one, for the length of a call.
-func (d *Desktop) look(ctx context.Context, at func(*view) error) error {
+// withView connects to the X server, calls f and disconnects. It does nothing if there is no server.
+func (d *Desktop) withView(ctx context.Context, f func(*view) error) error {
 	d.mu.Lock()
 	v, err := connect(ctx, d.server)
 	d.mu.Unlock()
@@ -98,76 +114,117 @@ func (d *Desktop) look(ctx context.Context, at func(*view) error) error {
 		return err
 	}
 	defer v.close()
-	return at(v)
+	return f(v)
 }
 
-// Describe gives the latest order.
-func (d *Desktop) Describe(_ control.None, order *Order) error {
-	d.retired.Store(false) // a new broker has taken it on
-	*order = *d.order.Load()
+// Describe returns the Request that was most recently prepared.
+func (d *Desktop) Describe(_ control.None, request *Request) error {
+	d.retired.Store(false) // a new broker has adopted the desktop
+	*request = *d.request.Load()
 	return nil
 }
 
 // Prepare starts the desktop, or scrubs it unless windows remain.
-func (d *Desktop) Prepare(order Order, result *Prepared) error {
+func (d *Desktop) Prepare(request Request, result *Prepared) error {
 	var windows int
 	if err := d.Windows(control.None{}, &windows); err != nil {
 		return err
 	}
 	d.mu.Lock()
-	defer d.mu.Unlock()
 	d.control.Keep(control.Tenants{})
 	if result.Dirty = windows > 0; result.Dirty {
+		d.mu.Unlock()
 		return nil
 	}
-	if d.server != nil {
-		d.tree.End(0, func(pid int) bool { return pid == d.server.PID() }) // the last tenant's bus, and all that it started
-		if d.order.Load().Screen != order.Screen {
-			d.server.Stop()
-			d.server = nil
-		}
+	env, err := d.renew(request)
+	result.DPI = request.DPI
+	if result.Env, result.Starting = env, err == nil && d.server.Starting(); result.Starting {
+		go func() { // this keeps the lock, so that every other method waits for the server
+			defer d.mu.Unlock()
+			if d.failure = d.server.AwaitReady(); d.failure == nil {
+				d.failure = d.recordHealthy(env)
+			}
+		}()
+		return nil
 	}
-	d.order.Store(&order)
-	var err error
-	reset := d.server != nil
-	if reset {
-		err = d.server.Reset()
-	} else if d.server, err = d.startServer(order); err == nil {
-		go d.watch(d.server)
+	defer d.mu.Unlock()
+	if err == nil && request.WM {
+		err = d.startWM(env)
 	}
-	if err == nil {
-		result.Env, err = d.startSession() // which need not wait for the server
+	if err != nil {
+		return err
 	}
-	if err == nil && reset {
-		err = d.server.AwaitReady()
-	}
-	if err == nil && order.WM {
-		err = d.startWM(result.Env)
-	}
-	return err
+	return d.recordHealthy(env)
 }
 
-func (d *Desktop) startServer(order Order) (*xvfb.Server, error) {
-	auth := filepath.Join(d.dir, "server.auth")
-	if err := os.Setenv("XAUTHORITY", auth); err != nil { // for our own connections
+// AwaitReady blocks until a server that was Starting is ready, or has failed.
+func (d *Desktop) AwaitReady(control.None, *control.None) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.failure
+}
+
+// renew gives the desktop a clean server and a new session.
+func (d *Desktop) renew(request Request) (env map[string]string, err error) {
+	if d.server != nil {
+		d.endSession()
+	}
+	reset := d.server != nil && !d.cannotReset && d.request.Load().Screen == request.Screen && d.request.Load().DPI == request.DPI
+	d.request.Store(&request)
+	if reset {
+		env, err = d.reset()
+	}
+	if !reset || d.cannotReset {
+		env, err = d.restart(request)
+	}
+	return env, err
+}
+
+// endSession kills the previous lease's bus and window manager, and everything that they started.
+func (d *Desktop) endSession() {
+	d.parts.Kill(func(pid int) bool { return pid == d.server.PID() })
+	d.env = nil
+}
+
+// reset resets the server, and starts a new session while the server is busy with that.
+func (d *Desktop) reset() (map[string]string, error) {
+	if err := d.server.Reset(); err != nil {
 		return nil, err
 	}
-	o := xvfb.Options{Program: order.Xvfb, Auth: auth, First: xvfb.FirstOfBrowsers, Args: []string{"-screen", "0", order.Screen}}
-	if order.Slot != 0 {
-		o.First, o.Step = xvfb.FirstOfSlots+order.Slot-1, mostSlots
+	env, err := d.startSession()
+	if err == nil {
+		err = d.server.AwaitReady()
+		d.cannotReset = err != nil
 	}
-	return xvfb.Start(d.tree, o)
+	return env, err
 }
 
+// restart starts a new server and session, in place of any that the desktop has.
+func (d *Desktop) restart(request Request) (_ map[string]string, err error) {
+	if d.server != nil {
+		d.server.Stop()
+	}
+	if d.server, err = xvfb.StartPooled(d.tree, request.Xvfb, d.dir, request.Screen, request.DPI, request.Slot, request.Early); err != nil {
+		return nil, err
+	}
+	go d.watch(d.server)
+	return d.startSession()
+}
+
+// watch ends the desktop if its server exits, unless Prepare has replaced that server.
 func (d *Desktop) watch(s *xvfb.Server) {
-	if err := s.Wait(); err != nil {
+	err := s.Wait()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.server == s && d.failure == nil { // the broker asks for a failure, and then ends the desktop
 		d.ending.Begin(err)
 	}
 }
 
-// Windows counts the tenants' top-level windows.
+// Windows counts the top-level windows that do not belong to the desktop itself.
 func (d *Desktop) Windows(_ control.None, count *int) error {
-	// Held throughout, or a scrub could end the window manager half-way, and its windows would pass for a stranger's.
+	// Hold the lock throughout. Otherwise a scrub could end the window manager during the count, and its windows
+	// would be counted as another program's.
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	v, err := connect(context.Background(), d.server)
@@ -180,17 +237,28 @@ func (d *Desktop) Windows(_ control.None, count *int) error {
 	return err
 }
 
-// AwaitEmpty returns once there are none.
+// AwaitEmpty blocks until Windows would count no windows.
 func (d *Desktop) AwaitEmpty(control.None, *control.None) error {
-	return d.look(context.Background(), (*view).awaitEmpty)
+	return d.withView(context.Background(), (*view).awaitEmpty)
 }
 
-// Clear disconnects their programs.
+// Programs returns the names of the programs that have windows on the desktop.
+func (d *Desktop) Programs(_ control.None, names *[]string) error {
+	*names = []string{} // the JSON-RPC client treats a null result as an error
+	return d.withView(context.Background(), func(v *view) error {
+		programs, err := v.programs()
+		*names = append(*names, programs...)
+		return err
+	})
+}
+
+// Clear disconnects the programs that have windows on the desktop.
 func (d *Desktop) Clear(control.None, *control.None) error {
-	return d.look(context.Background(), (*view).clear)
+	return d.withView(context.Background(), (*view).clear)
 }
 
-// Retire counts the windows, and has the desktop end without lingering once they and the broker have gone.
+// Retire returns the number of windows. It also makes the desktop exit without the usual linger delay, once the
+// windows have closed and the broker has disconnected.
 func (d *Desktop) Retire(_ control.None, windows *int) error {
 	err := d.Windows(control.None{}, windows)
 	d.retired.Store(true)
@@ -198,7 +266,7 @@ func (d *Desktop) Retire(_ control.None, windows *int) error {
 	return err
 }
 
-// End ends the desktop, whatever is on it.
+// End ends the desktop, even if it has windows.
 func (d *Desktop) End(control.None, *control.None) error {
 	d.ending.Begin(errors.New("it was ended"))
 	return nil

@@ -15,27 +15,28 @@ import (
 	"github.com/jezek/xgb/res"
 	"github.com/jezek/xgb/xproto"
 
+	"github.com/offstage-dev/offstage/internal/desktop/session"
 	"github.com/offstage-dev/offstage/internal/desktop/xvfb"
-	"github.com/offstage-dev/offstage/internal/proc"
+	"github.com/offstage-dev/offstage/internal/system/proc"
 )
 
-// connectPatience bounds the wait for a server that a client has grabbed, or that is stopped.
-const connectPatience = 30 * time.Second
+// connectTimeout limits the wait for a server that a client has grabbed, or that is stopped.
+const connectTimeout = 30 * time.Second
 
 var (
-	errCut     = errors.New("the X server closed the connection")
-	errWMEnded = errors.New("the window manager has ended")
+	errDisconnected = errors.New("the X server closed the connection")
+	errWMEnded      = errors.New("the window manager has ended")
 )
 
-// view is a connection of the shim's own to its X server.
+// view is the shim's own connection to its X server.
 type view struct {
 	x     *xgb.Conn
 	root  xproto.Window
-	mask  uint32 // the bits of a window's id that do not name its client
+	mask  uint32 // the bits of a window's id that do not identify its client
 	close func()
 }
 
-// connect gives nil if there is no server. The view is cut when ctx ends.
+// connect opens a connection to s, which is closed when ctx ends. It returns nil and no error if s is nil.
 func connect(ctx context.Context, s *xvfb.Server) (*view, error) {
 	if s == nil {
 		return nil, nil
@@ -46,7 +47,7 @@ func connect(ctx context.Context, s *xvfb.Server) (*view, error) {
 		return nil, err
 	}
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	_ = conn.SetDeadline(time.Now().Add(connectPatience))
+	_ = conn.SetDeadline(time.Now().Add(connectTimeout))
 	x, err := xgb.NewConnNet(conn)
 	if err != nil {
 		stop()
@@ -55,7 +56,7 @@ func connect(ctx context.Context, s *xvfb.Server) (*view, error) {
 	}
 	setup := xproto.Setup(x)
 	v := &view{x: x, root: setup.Roots[0].Root, mask: setup.ResourceIdMask, close: func() { stop(); x.Close() }}
-	// By the end of these round trips the server has also seen off any client that had died before.
+	// By the end of these round trips, the server has also cleaned up after any client that died earlier.
 	if err := res.Init(x); err != nil {
 		v.close()
 		return nil, err
@@ -64,8 +65,8 @@ func connect(ctx context.Context, s *xvfb.Server) (*view, error) {
 	return v, nil
 }
 
-// windows lists the top-level windows that are not our own. The window manager's
-// and those of what the bus started are ours; a window in one of its frames is not.
+// windows lists the top-level windows that are not our own. Windows of the window manager, and of services that
+// the bus started, count as our own. A client's window inside a window manager's frame does not.
 func (v *view) windows() (theirs []xproto.Window, err error) {
 	top, err := xproto.QueryTree(v.x, v.root).Reply()
 	if err != nil || len(top.Children) == 0 {
@@ -86,7 +87,7 @@ func (v *view) windows() (theirs []xproto.Window, err error) {
 		}
 		level = nil
 		for _, cookie := range asked {
-			if inside, err := cookie.Reply(); err == nil { // or it has just gone
+			if inside, err := cookie.Reply(); err == nil { // an error means that the window has just been destroyed
 				level = append(level, inside.Children...)
 			}
 		}
@@ -94,19 +95,42 @@ func (v *view) windows() (theirs []xproto.Window, err error) {
 	return theirs, nil
 }
 
-func (v *view) ownClients() (map[uint32]bool, error) {
+// clientPIDs returns the pid of each client, by the base of its windows' ids.
+func (v *view) clientPIDs() (map[uint32]int, error) {
 	reply, err := res.QueryClientIds(v.x, 1, []res.ClientIdSpec{{Mask: res.ClientIdMaskLocalClientPID}}).Reply()
 	if err != nil {
 		return nil, err
 	}
-	ours := map[uint32]bool{0: true} // the server itself
+	pids := map[uint32]int{}
 	for _, id := range reply.Ids {
 		if len(id.Value) == 1 {
-			pid := int(id.Value[0])
-			ours[id.Spec.Client] = pid == os.Getpid() || slices.Contains(proc.Ancestors(pid), os.Getpid())
+			pids[id.Spec.Client] = int(id.Value[0])
 		}
 	}
-	return ours, nil
+	return pids, nil
+}
+
+func (v *view) ownClients() (map[uint32]bool, error) {
+	pids, err := v.clientPIDs()
+	ours := map[uint32]bool{0: true} // the server itself
+	for client, pid := range pids {
+		ours[client] = pid == os.Getpid() || slices.Contains(proc.Ancestors(pid), os.Getpid())
+	}
+	return ours, err
+}
+
+// programs returns the names of the programs that own the windows, omitting any that are not visible in /proc.
+func (v *view) programs() (names []string, err error) {
+	windows, err := v.windows()
+	if err != nil {
+		return nil, err
+	}
+	pids, err := v.clientPIDs()
+	var owners []int
+	for _, w := range windows {
+		owners = append(owners, pids[uint32(w)&^v.mask])
+	}
+	return session.ProgramNames(owners), err
 }
 
 func (v *view) awaitEmpty() error {
@@ -116,19 +140,19 @@ func (v *view) awaitEmpty() error {
 		if windows, err = v.windows(); len(windows) == 0 {
 			break
 		}
-		err = v.awaitDeparture()
+		err = v.awaitDestroyNotify()
 	}
 	return err
 }
 
-func (v *view) awaitDeparture() error {
+func (v *view) awaitDestroyNotify() error {
 	for {
 		switch event, err := v.x.WaitForEvent(); event.(type) {
 		case xproto.DestroyNotifyEvent:
 			return nil
 		case nil:
 			if err == nil {
-				return errCut
+				return errDisconnected
 			}
 		}
 	}
@@ -141,7 +165,7 @@ func (v *view) clear() error {
 			return err
 		}
 		for _, w := range windows {
-			_ = xproto.KillClientChecked(v.x, uint32(w)).Check() // it fails if an earlier one took this window too
+			_ = xproto.KillClientChecked(v.x, uint32(w)).Check() // this fails if the window's client was killed earlier in the loop
 		}
 	}
 }
@@ -162,7 +186,7 @@ func (v *view) awaitManaged(wmEnded <-chan struct{}) error {
 		if tree.Parent != v.root {
 			return xproto.DestroyWindowChecked(v.x, probe).Check()
 		}
-		// Openbox can sit on an event that came while it started, until another does.
+		// Openbox may not handle an event that arrived during its startup until another event arrives, so send one.
 		xproto.ConfigureWindow(v.x, probe, xproto.ConfigWindowX, []uint32{0})
 		select {
 		case <-wmEnded:

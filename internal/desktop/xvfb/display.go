@@ -12,27 +12,23 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/offstage-dev/offstage/internal/proc"
-)
-
-// Where the pools' display numbers start: above those of real screens, xvfb-run (from 99) and ssh -X (to 1000).
-const (
-	FirstOfBrowsers = 1100
-	FirstOfSlots    = 2000
+	"github.com/offstage-dev/offstage/internal/system/proc"
 )
 
 var errTaken = errors.New("no display is vacant")
 
-// display is a display number that no other shim, of any user, will try to take.
-// Other programs' servers are kept off it by Xvfb's own lock file.
+// display is a reserved display number, which no other shim of any user will try to take. Xvfb's own lock file
+// keeps other programs' servers from using it.
 type display struct {
 	number int
 	claim  net.Listener
+	// ownsSocket means that we created the socket file, which the server therefore does not remove.
+	ownsSocket bool
 }
 
 func reserveDisplay(from, last, step int) (*display, error) {
 	for number := from; number <= last; number += step {
-		// An abstract socket goes with its process, so this claim is never stale.
+		// An abstract socket disappears with its process, so this claim is never stale.
 		claim, err := net.Listen("unix", fmt.Sprint("@offstage/display/", number))
 		if errors.Is(err, syscall.EADDRINUSE) {
 			continue
@@ -57,7 +53,8 @@ func (d *display) lockedBy() int {
 	return pid
 }
 
-// vacant allows for what a killed server of this user's left, which Xvfb replaces.
+// vacant reports whether no server uses the display. Files left by a killed server of this user do not count,
+// because Xvfb replaces them.
 func (d *display) vacant() bool {
 	for _, address := range []string{"@" + d.socket(), d.socket()} {
 		if conn, err := net.Dial("unix", address); err == nil {
@@ -75,11 +72,24 @@ func (d *display) vacant() bool {
 	return pid == 0 || errors.Is(syscall.Kill(pid, 0), syscall.ESRCH)
 }
 
-// release removes what server left, if it was killed, and gives up the number.
+// release gives up the display number. If server was killed, release also removes the files that it left.
 func (d *display) release(server *proc.Child) {
 	if server != nil && d.lockedBy() == server.PID {
 		_ = os.Remove(d.socket())
 		_ = os.Remove(d.lock())
+	} else if d.ownsSocket && d.vacant() {
+		_ = os.Remove(d.socket())
 	}
 	_ = d.claim.Close()
+}
+
+// RemoveSocket removes the socket file of a display, such as ":2000", unless a server uses it. Call it if the process
+// that started the server early was killed.
+func RemoveSocket(name string) {
+	if number, err := strconv.Atoi(strings.TrimPrefix(name, ":")); err == nil {
+		if d, err := reserveDisplay(number, number, 1); err == nil {
+			d.ownsSocket = true
+			d.release(nil)
+		}
+	}
 }

@@ -8,31 +8,63 @@ import (
 	"github.com/offstage-dev/offstage/internal/broker"
 	"github.com/offstage-dev/offstage/internal/server/httpd"
 	"github.com/offstage-dev/offstage/internal/server/wire"
-	"github.com/offstage-dev/offstage/internal/signin"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-func (s *Server) screenshot(w http.ResponseWriter, r *http.Request) {
-	subject, err := subjectOf(r)
+func (s *call) screenshot(w http.ResponseWriter, r *http.Request) {
+	subject, err := s.subjectOf(r)
 	var png []byte
 	if err == nil {
-		png, err = s.Broker.Picture(r.Context(), subject, 0)
+		png, err = s.Broker.Screenshot(r.Context(), subject)
 	}
 	httpd.ReplyPicture(w, png, err)
 }
 
-func subjectOf(r *http.Request) (subject broker.Subject, err error) {
+func (s *call) subjectOf(r *http.Request) (subject broker.Subject, err error) {
 	if query := r.URL.Query(); query.Has("desktop") {
 		if subject.Desktop, err = strconv.ParseBool(cmp.Or(query.Get("desktop"), "true")); err != nil {
 			return subject, protocol.Errorf(protocol.BadRequest, "desktop must be true or false, not %.40q", query.Get("desktop"))
 		}
 	}
-	subject.Lease, err = idOf(r)
+	subject.Lease, err = s.idOf(r)
 	return subject, err
 }
 
-func (s *Server) ui(w http.ResponseWriter, r *http.Request) (any, error) {
-	m, err := members(w, r)
+func (s *call) ui(w http.ResponseWriter, r *http.Request) (any, error) {
+	return s.linkFor(s.Broker, w, r)
+}
+
+func (s *call) link(w http.ResponseWriter, r *http.Request) (any, error) {
+	id, err := s.idOf(r)
+	if err != nil {
+		return nil, err
+	}
+	only, err := s.Broker.Only(id)
+	if err != nil {
+		return nil, err
+	}
+	return s.linkFor(only, w, r)
+}
+
+func (s *call) keepPages(w http.ResponseWriter, r *http.Request) (any, error) {
+	id, err := s.idOf(r)
+	if err != nil {
+		return nil, err
+	}
+	m, err := readFields(w, r)
+	if err != nil {
+		return nil, err
+	}
+	var awakeMS int64
+	if err := m.Decode(wire.Into{"awake_ms": &awakeMS}); err != nil {
+		return nil, err
+	}
+	return nil, s.Broker.KeepPages(r.Context(), id, awakeMS)
+}
+
+// linkFor replies with a link to the page that gives an access.
+func (s *call) linkFor(access *broker.Access, w http.ResponseWriter, r *http.Request) (any, error) {
+	m, err := readFields(w, r)
 	if err != nil {
 		return nil, err
 	}
@@ -40,10 +72,10 @@ func (s *Server) ui(w http.ResponseWriter, r *http.Request) (any, error) {
 	if err := m.Decode(wire.Into{"once": &once}); err != nil {
 		return nil, err
 	}
-	if !httpd.IsPublic(r) { // or the link would lead to a refusal
+	if !httpd.IsPublic(r) { // do not return a link whose host the page would refuse
 		err = httpd.CheckHost(r)
 	}
-	return map[string]any{"url": signin.Link(httpd.Base(r).String(), s.Token, once)}, err
+	return map[string]any{"url": s.Gate.Signer(access).Link(httpd.Base(r).String(), once)}, err
 }
 
-func (s *Server) metrics(w http.ResponseWriter, r *http.Request) { s.Metrics.ServeHTTP(w, r) }
+func (s *call) metrics(w http.ResponseWriter, r *http.Request) { s.Metrics.ServeHTTP(w, r) }

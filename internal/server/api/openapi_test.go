@@ -57,22 +57,25 @@ func TestOpenAPIHasEveryRouteAndItsAccess(t *testing.T) {
 	}
 }
 
-func TestOpenAPIHasEveryMember(t *testing.T) {
+func TestOpenAPIHasEveryField(t *testing.T) {
 	schemas := readDocument(t).Components.Schemas
-	for name, members := range map[string][]string{
-		"LeaseRequest":   append(membersOf[protocol.LeaseRequest](), "port", "key"),
-		"BrowserRequest": membersOf[protocol.BrowserRequest](),
-		"Lease":          append(membersOf[broker.Timed](), "ok"),
-		"Browser":        membersOf[protocol.Browser](),
+	for name, readFields := range map[string][]string{
+		"LeaseRequest":   append(fieldsOf[protocol.LeaseRequest](), "port", "key"),
+		"BrowserRequest": fieldsOf[protocol.BrowserRequest](),
+		"Lease":          append(fieldsOf[broker.Timed](), "ok"),
+		"User":           fieldsOf[protocol.User](),
+		"Browser":        fieldsOf[protocol.Browser](),
 	} {
-		slices.Sort(members)
-		if documented := slices.Sorted(maps.Keys(schemas[name].Properties)); !slices.Equal(documented, members) {
-			t.Errorf("%s is documented with %v, and has %v", name, documented, members)
+		// Only the pipe lends a desktop that is still starting, or an open lease.
+		readFields = slices.DeleteFunc(readFields, func(name string) bool { return slices.Contains([]string{"early", "starting", "open", "idle_ms"}, name) })
+		slices.Sort(readFields)
+		if documented := slices.Sorted(maps.Keys(schemas[name].Properties)); !slices.Equal(documented, readFields) {
+			t.Errorf("%s is documented with %v, and has %v", name, documented, readFields)
 		}
 	}
 }
 
-func membersOf[T any]() (names []string) {
+func fieldsOf[T any]() (names []string) {
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[T]()) {
 		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
 			names = append(names, name)

@@ -14,9 +14,9 @@ import (
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// socket leases a browser for the life of a WebSocket. The lease comes before
-// the handshake, so that a refusal is an HTTP error with its cause.
-func (s *Server) socket(w http.ResponseWriter, r *http.Request) {
+// socket leases a browser for the lifetime of a WebSocket. It takes the lease before the handshake, so that a
+// refusal can be sent as an HTTP error that states the cause.
+func (s *call) socket(w http.ResponseWriter, r *http.Request) {
 	request, err := socketRequest(r.URL.RawQuery)
 	if err == nil && !httpd.WantsSocket(r) {
 		err = protocol.Errorf(protocol.BadRequest, "this route is a WebSocket: give it to your client as a ws:// URL")
@@ -41,10 +41,15 @@ func socketRequest(rawQuery string) (protocol.LeaseRequest, error) {
 	b := &protocol.BrowserRequest{}
 	r := protocol.LeaseRequest{Browser: b, Wait: true}
 	query, err := url.ParseQuery(rawQuery)
-	if err != nil { // to go on would lose a parameter, such as the profile
+	if err != nil { // continuing would silently drop a parameter, such as the profile
 		return r, protocol.Errorf(protocol.BadRequest, "the query is not percent-encoded properly")
 	}
 	b.Profile, r.Tag, r.Priority = query.Get("profile"), query.Get("tag"), protocol.Priority(query.Get("priority"))
+	b.Engine = query.Get("engine")
+	b.Timezone, b.Locale, b.Proxy, b.Screen, b.Preset = query.Get("timezone"), query.Get("locale"), query.Get("proxy"), query.Get("screen"), query.Get("preset")
+	if err := wire.CheckTimezone(b.Timezone); err != nil {
+		return r, err
+	}
 	for name, into := range map[string]*bool{"copy": &b.Copy, "headless": &b.Headless, "retain": &b.Retain, "wait": &r.Wait} {
 		if query.Has(name) {
 			if *into, err = strconv.ParseBool(cmp.Or(query.Get(name), "true")); err != nil {
@@ -58,8 +63,9 @@ func socketRequest(rawQuery string) (protocol.LeaseRequest, error) {
 	return r, nil
 }
 
-// events sends each event as a server-sent one, or only those with one tag.
-func (s *Server) events(w http.ResponseWriter, r *http.Request) {
+// events streams the broker's events as server-sent events. If the query has a tag, it sends only the events
+// with that tag.
+func (s *call) events(w http.ResponseWriter, r *http.Request) {
 	watcher := s.Broker.Watch(nil)
 	defer watcher.Close()
 	w.Header().Set("Content-Type", "text/event-stream")
@@ -67,18 +73,26 @@ func (s *Server) events(w http.ResponseWriter, r *http.Request) {
 	control, tag := http.NewResponseController(w), r.URL.Query().Get("tag")
 	beat := time.NewTicker(30 * time.Second) // proxies drop a silent connection
 	defer beat.Stop()
-	for text := ": watching\n\n"; ; {
-		_ = control.SetWriteDeadline(time.Now().Add(httpd.Patience))
-		if _, err := fmt.Fprint(w, text); err != nil || control.Flush() != nil {
-			return
+	send := func(parts ...[]byte) bool {
+		for _, part := range parts {
+			if _, err := w.Write(part); err != nil {
+				return false
+			}
+		}
+		return control.Flush() == nil
+	}
+	for open := send([]byte(": watching\n\n")); open; {
+		event, more := watcher.Next()
+		if event != nil {
+			if tag == "" || event.Tag == tag {
+				open = send([]byte("data: "), event.Line, []byte("\n"))
+			}
+			continue
 		}
 		select {
-		case event := <-watcher.Events:
-			if text = ""; tag == "" || event.Tag == tag {
-				text = fmt.Sprintf("data: %s\n", wire.Line(event))
-			}
+		case <-more:
 		case <-beat.C:
-			text = ":\n\n"
+			open = send([]byte(":\n\n"))
 		case <-r.Context().Done():
 			return
 		}

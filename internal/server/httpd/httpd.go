@@ -1,4 +1,4 @@
-// Package httpd is what the broker's HTTP front doors share: the token, the limits and the shape of a reply.
+// Package httpd holds what the broker's HTTP handlers share: the token, the limits and the reply format.
 package httpd
 
 import (
@@ -24,19 +24,25 @@ import (
 const (
 	// MaxConnections is how many clients one listener serves at once. More wait to be accepted.
 	MaxConnections = 16384
-	// Patience is how long a client may take over sending a request, or reading a reply.
-	Patience = 10 * time.Second
+	// ClientTimeout is how long a client may take to send a request, or to read a reply.
+	ClientTimeout = 10 * time.Second
 )
 
-// NewServer returns a server with the limits that every front door has.
+// Mux is the part of an [http.ServeMux] on which routes are mounted. A test uses another to learn of every route.
+type Mux interface {
+	Handle(pattern string, handler http.Handler)
+}
+
+// NewServer returns a server with the limits that apply to all of the broker's HTTP handlers.
 func NewServer(handler http.Handler) *http.Server {
 	return &http.Server{
-		Handler: handler, ReadHeaderTimeout: Patience, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: protocol.MaxRequest,
+		// ReadTimeout also covers a body that no handler reads, which the server skips before it replies.
+		Handler: limitWrites(handler), ReadTimeout: ClientTimeout, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: protocol.MaxRequest,
 		ErrorLog: log.New(io.Discard, "", 0), // its lines could quote a secret
 	}
 }
 
-// Limit bounds a listener's connections.
+// Limit returns a listener that has at most MaxConnections connections open at once.
 func Limit(l net.Listener) net.Listener { return netutil.LimitListener(l, MaxConnections) }
 
 var statuses = map[protocol.Code]int{
@@ -54,7 +60,8 @@ var statuses = map[protocol.Code]int{
 	protocol.Desktop:       http.StatusBadGateway,
 }
 
-// Reply answers in the pipe's shape: with the members of body, or with err.
+// Reply writes a reply in the pipe protocol's format. The reply has the fields of body, or those of err if
+// err is not nil.
 func Reply(w http.ResponseWriter, body any, err error) {
 	status := http.StatusOK
 	if err != nil {
@@ -68,34 +75,33 @@ func Reply(w http.ResponseWriter, body any, err error) {
 	Send(w, status, wire.Reply(nil, body, err))
 }
 
-// Fail is Reply for an error.
+// Fail writes an error reply.
 func Fail(w http.ResponseWriter, err error) { Reply(w, nil, err) }
 
-// Send answers with JSON text.
+// Send writes a response whose body is already encoded as JSON.
 func Send(w http.ResponseWriter, status int, text []byte) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(Patience))
 	w.WriteHeader(status)
 	_, _ = w.Write(text)
 }
 
-// Body reads a request's body, within the limits of size and time.
+// Body reads a request's body, enforcing the size limit and the timeout.
 func Body(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(Patience))
+	_ = control.SetReadDeadline(time.Now().Add(ClientTimeout))
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, protocol.MaxRequest))
 	if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
 		return nil, protocol.Errorf(protocol.TooLong, "a request has at most %d bytes", protocol.MaxRequest)
 	} else if err != nil {
 		return nil, protocol.Errorf(protocol.BadRequest, "the request's body cannot be read: %v", err)
 	}
-	_ = control.SetReadDeadline(time.Time{}) // or a long wait would be taken for the client's going
+	_ = control.SetReadDeadline(time.Time{}) // otherwise a long wait would look like a disconnected client
 	return body, nil
 }
 
-// SameSecret compares in constant time.
+// SameSecret reports whether a and b are equal, comparing them in constant time.
 func SameSecret(a, b string) bool {
 	x, y := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
 	return subtle.ConstantTimeCompare(x[:], y[:]) == 1
@@ -109,12 +115,13 @@ func Bearer(r *http.Request) string {
 	return ""
 }
 
-// WantsSocket says whether a request is for a WebSocket.
+// WantsSocket reports whether a request is for a WebSocket.
 func WantsSocket(r *http.Request) bool {
 	return strings.EqualFold(r.Header.Get("Upgrade"), "websocket")
 }
 
-// IsLiteralHost says whether a Host header is an address or localhost, neither of which DNS can rebind.
+// IsLiteralHost reports whether a Host header is an IP address or localhost, neither of which is open to DNS
+// rebinding.
 func IsLiteralHost(header string) bool {
 	host := (&url.URL{Host: header}).Hostname()
 	_, err := netip.ParseAddr(host)
@@ -132,10 +139,11 @@ func Base(r *http.Request) *url.URL {
 	return &url.URL{Scheme: "http", Host: r.Host}
 }
 
-// IsPublic says whether Base is the public URL.
+// IsPublic reports whether Base is the public URL.
 func IsPublic(r *http.Request) bool { return r.Context().Value(publicKey{}) != nil }
 
-// IsLocal says whether a request came straight from this machine, and not from afar or through a tunnel.
+// IsLocal reports whether a request came directly from this machine, rather than from another machine or
+// through a tunnel.
 func IsLocal(r *http.Request) bool {
 	peer, err := netip.ParseAddrPort(r.RemoteAddr)
 	own, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)

@@ -3,13 +3,12 @@ package httpd
 import (
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// CheckHost refuses a host name that a stranger's DNS could have pointed at the broker.
-// Over TLS none could: the client has checked the name against the certificate.
+// CheckHost refuses a host name that an attacker's DNS could have pointed at the broker. Any name is safe
+// over TLS, because the client has checked it against the certificate.
 func CheckHost(r *http.Request) error {
 	if IsLiteralHost(r.Host) || r.TLS != nil || IsPublic(r) && strings.EqualFold(r.Host, Base(r).Host) {
 		return nil
@@ -17,7 +16,7 @@ func CheckHost(r *http.Request) error {
 	return protocol.Errorf(protocol.NotYours, "the page is not served under the name %.80q; use the broker's address, or give the broker that name as --public-url", r.Host)
 }
 
-// ReplyPicture is Reply for a PNG or a JPEG.
+// ReplyPicture is like Reply, but the body is a PNG or JPEG image.
 func ReplyPicture(w http.ResponseWriter, picture []byte, err error) {
 	if err != nil {
 		Fail(w, err)
@@ -26,6 +25,5 @@ func ReplyPicture(w http.ResponseWriter, picture []byte, err error) {
 	w.Header().Set("Content-Type", http.DetectContentType(picture))
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(Patience))
 	_, _ = w.Write(picture)
 }

@@ -9,7 +9,8 @@ import (
 	"sync/atomic"
 )
 
-// TLS serves a certificate from its files. They are read for each handshake, so that a renewal needs no restart.
+// TLS returns a configuration that serves the certificate in the given files. They are read for each
+// handshake, so that renewing the certificate needs no restart.
 func TLS(certFile, keyFile string) (*tls.Config, error) {
 	var latest atomic.Pointer[tls.Certificate]
 	load := func() error {
@@ -25,7 +26,7 @@ func TLS(certFile, keyFile string) (*tls.Config, error) {
 	return &tls.Config{
 		MinVersion: tls.VersionTLS12,
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-			_ = load() // halfway through a renewal the two do not match, and the last pair serves
+			_ = load() // during a renewal the files may not match, and the last valid pair is used
 			return latest.Load(), nil
 		},
 	}, nil
@@ -33,7 +34,7 @@ func TLS(certFile, keyFile string) (*tls.Config, error) {
 
 type publicKey struct{}
 
-// Public makes Base answer with one URL, whatever a request says of its host.
+// Public wraps next so that Base returns base for every request, regardless of its Host header.
 func Public(base *url.URL, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), publicKey{}, *base)))

@@ -11,16 +11,16 @@ import (
 // presentation is a policy's engine_mode, display_backend, native_visibility and interaction_presentation.
 type presentation [4]string
 
-var members = presentation{"engine_mode", "display_backend", "native_visibility", "interaction_presentation"}
+var policyFields = presentation{"engine_mode", "display_backend", "native_visibility", "interaction_presentation"}
 
 // Presentations are the policies that a broker can honour. None of them needs a window shown.
 type Presentations []presentation
 
-// What a broker's browsers can be.
+// These are the presentations that a broker's browsers can have.
 var (
 	Headless = presentation{"headless", "inherited-host", "no-window", "companion"}
 	OnXvfb   = presentation{"headed", "private-xvfb", "isolated-display", "companion"}
-	// Concealed is on a Windows desktop that is never switched to.
+	// Concealed describes a browser on a Windows desktop that is never shown.
 	Concealed = presentation{"headed", "hidden-native", "concealed", "companion"}
 )
 
@@ -38,36 +38,36 @@ func invalidPolicy(subCode, format string, args ...any) *refusal {
 	return refuse(http.StatusBadRequest, "invalid_presentation_policy", "%s: %s", subCode, fmt.Sprintf(format, args...))
 }
 
-// check refuses a request's policy unless there is none, or it is one of ps.
-func (ps Presentations) check(policy json.RawMessage, headless bool) error {
+// check returns an error unless a request's policy is absent or is one of ps. It also returns a name for the policy.
+func (ps Presentations) check(policy json.RawMessage, headless bool) (string, error) {
 	if policy == nil || string(policy) == "null" {
-		return nil
+		return "none", nil
 	}
 	p, err := parsePolicy(policy)
 	switch {
 	case err != nil:
-		return err
+		return "", err
 	case !slices.Contains(wellFormed, p):
-		return invalidPolicy("invalid_combination", "%s is no presentation", p)
+		return "", invalidPolicy("invalid_combination", "%s is no presentation", p)
 	case headless != (p == Headless):
-		return invalidPolicy("invalid_combination", "engine_mode is %s, but headless is %t", p[0], headless)
+		return "", invalidPolicy("invalid_combination", "engine_mode is %s, but headless is %t", p[0], headless)
 	case !slices.Contains(ps, p):
-		return refuse(http.StatusUnprocessableEntity, "browser_presentation_unsupported", "this broker cannot honour %s; send no policy, or one of %v", p, ps)
+		return "", refuse(http.StatusUnprocessableEntity, "browser_presentation_unsupported", "this broker cannot honour %s; send no policy, or one of %v", p, ps)
 	}
-	return nil
+	return p.String(), nil
 }
 
 func parsePolicy(policy json.RawMessage) (p presentation, err error) {
 	var m map[string]any
-	_ = json.Unmarshal(policy, &m) // anything but an object has no members
+	_ = json.Unmarshal(policy, &m) // anything other than an object leaves m empty
 	version, numbered := m["version"].(float64)
 	if numbered && version != 1 {
 		return p, invalidPolicy("unsupported_version", "only version 1 is known, not %v", version)
 	}
-	if !numbered || m["fallback"] != "fail-closed" || len(m) != len(members)+2 {
-		return p, invalidPolicy("invalid_shape", "a policy is an object with version 1, fallback fail-closed, %s and no more", strings.Join(members[:], ", "))
+	if !numbered || m["fallback"] != "fail-closed" || len(m) != len(policyFields)+2 {
+		return p, invalidPolicy("invalid_shape", "a policy is an object with version 1, fallback fail-closed, %s and no more", strings.Join(policyFields[:], ", "))
 	}
-	for i, name := range members {
+	for i, name := range policyFields {
 		p[i], _ = m[name].(string)
 		if !slices.ContainsFunc(wellFormed, func(known presentation) bool { return known[i] == p[i] }) {
 			return p, invalidPolicy("invalid_shape", "%s is missing, or has an unknown value", name)

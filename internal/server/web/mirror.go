@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/coder/websocket"
@@ -14,103 +15,106 @@ import (
 )
 
 const (
-	// lookEvery is how often a mirror asks which tab is in front, as no event tells of that.
-	lookEvery = 700 * time.Millisecond
-	// framePause holds a screencast to a rate that leaves the machine to its holder.
-	framePause = 40 * time.Millisecond
-	// askPatience is how long a browser has for one answer.
-	askPatience = 5 * time.Second
+	// pollInterval is how often a mirror asks for what no event reports, such as which tab is in front.
+	pollInterval = 700 * time.Millisecond
+	// callTimeout is how long the browser has to answer a call.
+	callTimeout = 5 * time.Second
 )
 
-var frameFormat = devtools.Params{"format": "jpeg", "quality": 85}
-
-// inputs are the commands that a page in control may send to the tab that it sees.
+// inputs lists the CDP commands that a page in control may send to the tab that it is showing.
 var inputs = []string{
 	"Input.dispatchMouseEvent", "Input.dispatchKeyEvent", "Input.insertText", "Page.handleJavaScriptDialog", "Page.navigate", "Page.reload",
 }
 
-// wish is a page's message: a tab to show, an input, or a change of control. That
-// takes no new connection, as only one that saw a dialog open can answer it.
-type wish struct {
+// pageMessage is a message from the page, which sets one of the fields, or Method and Params. Control changes without
+// a new connection, because only a connection that saw a dialog open can answer it.
+type pageMessage struct {
 	Control *bool
 	Tab     string
-	Method  string
-	Params  devtools.Params
+	// Travel is -1 to go back in the tab's history, or 1 to go forward.
+	Travel int
+	Answer *answer
+	Upload *filePart
+	Input  *inputEvent
+	Method string
+	Params devtools.Params
 }
 
-type tabNews struct {
-	ID    string `json:"id"`
-	Title string `json:"title"`
-	URL   string `json:"url"`
-}
-
-type dialogNews struct {
-	Type    string `json:"type"`
-	Message string `json:"message"`
-}
-
-// news is what a page is told between frames, whenever any of it changes.
-type news struct {
-	Tabs []tabNews `json:"tabs"`
-	Tab  string    `json:"tab"`
-	// Width and Height are the tab's, in the units of its mouse events. They are 0 if not known.
-	Width  float64     `json:"width"`
-	Height float64     `json:"height"`
-	Dialog *dialogNews `json:"dialog"`
-	// Stuck says that the tab has not answered since the mirror came.
+// viewState describes the browser's tabs. It is sent to the page between frames, whenever it changes.
+type viewState struct {
+	Tabs []tabInfo `json:"tabs"`
+	// The other fields describe the tab that is shown.
+	Tab string `json:"tab"`
+	// Address is the whole URL, because the person may edit it and go there.
+	Address string `json:"address"`
+	screenState
+	Dialog  *dialog `json:"dialog"`
+	Crashed bool    `json:"crashed"`
+	// Stuck means that the tab has not responded since the mirror attached to it.
 	Stuck bool `json:"stuck"`
 }
 
-// mirror shows a page one tab of a browser: the front one, unless the page chooses another.
+// mirror streams one tab of a browser to the page. Its fields belong to the goroutine that runs showBrowser, which
+// waits only for the browser. Anything that waits for a tab, which may be hung, goes through background.
 type mirror struct {
-	page    socket
-	browser *devtools.Conn
-	sight   *broker.Sight
+	page     socket
+	browser  *devtools.Conn
+	viewer   *broker.Viewer
+	input    *inputQueue
+	results  chan func()
+	lastSent string // the viewState that was last sent, as JSON
 
-	control  bool
-	news     news
-	told     string // the news that the page has
-	chosen   string
-	session  string
-	answered chan struct{} // closed once the tab has answered
-	looks    int           // since the tab was first shown
-	frames   int           // since its screencast began
-	drawing  bool          // a frame has come since the last look
-	hidden   bool
+	tabs   []*tab // in the order in which they opened
+	chosen *tab   // the tab that the person chose, if any
+	front  *tab
+	shown  *tab
+	screen screencast
+
+	control    *control       // nil while the person only watches
+	closing    sync.WaitGroup // the connections of earlier controls
+	lastDialog int            // the id of the latest dialog
 }
 
-func showBrowser(ctx context.Context, page socket, sight *broker.Sight) error {
+func showBrowser(ctx context.Context, page socket, viewer *broker.Viewer) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	browser, err := devtools.Dial(ctx, sight.Address())
+	browser, err := devtools.Dial(ctx, viewer.Address())
 	if err != nil {
 		return err
 	}
 	defer browser.Close()
-	events := make(chan devtools.Event, 256)
-	browser.OnEvent(func(e devtools.Event) {
-		select {
-		case events <- e:
-		default:
-		}
-	})
-	wishes := make(chan wish)
-	go readWishes(ctx, page, wishes)
-	looks := time.NewTicker(lookEvery)
-	defer looks.Stop()
+	events := browser.Collect(func(e devtools.Event) bool { return slices.Contains(mirroredEvents, e.Method) })
+	messages := make(chan pageMessage)
+	go readMessages(ctx, page, messages)
+	polls := time.NewTicker(pollInterval)
+	defer polls.Stop()
 
-	m := &mirror{page: page, browser: browser, sight: sight, news: news{Tabs: []tabNews{}}}
-	for err = m.look(ctx); err == nil; err = cmp.Or(err, m.tell()) {
+	m := &mirror{page: page, browser: browser, viewer: viewer, results: make(chan func())}
+	defer m.closing.Wait()
+	defer m.handBack(ctx)
+	m.input = startInput(ctx, page, newBrowserInput(browser))
+	defer m.input.close()
+	err = m.poll(ctx)
+	if err == nil {
+		err = browser.Post(ctx, "", "Target.setDiscoverTargets", devtools.Params{"discover": true})
+	}
+	for ; err == nil; err = cmp.Or(err, m.update(ctx)) {
 		select {
-		case e := <-events:
-			err = m.hear(ctx, e)
-		case w, open := <-wishes:
+		case <-events.Ready:
+			for _, e := range events.Take() {
+				err = cmp.Or(err, m.handleEvent(ctx, e))
+			}
+		case <-m.control.ready():
+			m.handleControlEvents(ctx)
+		case w, open := <-messages:
 			if !open {
 				return nil
 			}
-			err = m.grant(ctx, w)
-		case <-looks.C:
-			err = m.look(ctx)
+			err = m.handleMessage(ctx, w)
+		case apply := <-m.results:
+			apply()
+		case <-polls.C:
+			err = m.poll(ctx)
 		case <-browser.Done():
 			return devtools.ErrClosed
 		case <-ctx.Done():
@@ -120,156 +124,137 @@ func showBrowser(ctx context.Context, page socket, sight *broker.Sight) error {
 	return err
 }
 
-func readWishes(ctx context.Context, page socket, wishes chan<- wish) {
-	defer close(wishes)
+func readMessages(ctx context.Context, page socket, messages chan<- pageMessage) {
+	defer close(messages)
 	for {
-		var w wish
+		var w pageMessage
 		if _, text, err := page.Read(context.WithoutCancel(ctx)); err != nil || json.Unmarshal(text, &w) != nil {
 			return
 		}
 		select {
-		case wishes <- w:
+		case messages <- w:
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-func (m *mirror) tell() error {
-	text, _ := json.Marshal(m.news)
-	if string(text) == m.told {
-		return nil
-	}
-	m.told = string(text)
-	return m.page.send(websocket.MessageText, text)
-}
-
-func (m *mirror) grant(ctx context.Context, w wish) error {
-	switch {
-	case w.Control != nil:
-		m.control = *w.Control && !m.sight.Spare // which is kept clean for its first holder
-		if m.hidden {
-			m.bringForward(ctx, m.news.Tab)
-		}
-	case w.Tab != "":
-		m.chosen = w.Tab
-		m.bringForward(ctx, w.Tab)
-		return m.look(ctx)
-	case m.control && m.session != "" && slices.Contains(inputs, w.Method):
-		return m.browser.Post(ctx, m.session, w.Method, w.Params)
-	}
-	return nil
-}
-
-// bringForward does nothing for a mere watcher, who leaves the holder's tabs as they are.
-func (m *mirror) bringForward(ctx context.Context, tab string) {
-	if m.control {
-		_ = m.browser.Post(ctx, "", "Target.activateTarget", devtools.Params{"targetId": tab})
-	}
-}
-
-// look lists the tabs, and sees that the right one is shown and is up to date.
-func (m *mirror) look(ctx context.Context) error {
-	asking, cancel := context.WithTimeout(ctx, askPatience)
-	defer cancel()
-	recent, err := devtools.RecentTabs(asking, m.sight.Endpoint)
-	all, otherErr := m.browser.Tabs(asking)
-	if asking.Err() != nil {
-		return nil // a busy browser may answer the next look
-	} else if err = cmp.Or(err, otherErr); err != nil {
-		return err
-	}
-	slices.SortFunc(all, func(a, b devtools.Tab) int { return cmp.Compare(a.ID, b.ID) })
-	known := m.news.Tabs
-	m.news.Tabs = []tabNews{}
-	for _, t := range all {
-		m.news.Tabs = append(m.news.Tabs, tabNews{ID: t.ID, Title: shown(t.Title), URL: shown(t.URL)})
-		if m.control && len(known) > 0 && !slices.ContainsFunc(known, func(k tabNews) bool { return k.ID == t.ID }) {
-			m.chosen = "" // a click may have opened it
-		}
-	}
-	tab := m.chosen
-	if !slices.ContainsFunc(all, func(t devtools.Tab) bool { return t.ID == tab }) {
-		if tab = ""; len(recent) > 0 {
-			tab = recent[0].ID
-		}
-	}
-	if tab != m.news.Tab {
-		m.turnTo(ctx, tab)
-	} else if m.session != "" {
-		return m.refresh(ctx)
-	}
-	return nil
-}
-
-// turnTo waits for nothing but the browser itself, as the tab may be hung.
-func (m *mirror) turnTo(ctx context.Context, tab string) {
-	if m.session != "" {
-		_ = m.browser.Post(ctx, "", "Target.detachFromTarget", devtools.Params{"sessionId": m.session})
-	}
-	m.news, m.session, m.looks, m.frames, m.hidden = news{Tabs: m.news.Tabs}, "", 0, 0, false
-	session, err := m.browser.Attach(ctx, tab)
-	if err != nil {
-		return // it has closed, or there was none
-	}
-	answered := make(chan struct{})
-	m.news.Tab, m.session, m.answered = tab, session, answered
-	_ = m.browser.Post(ctx, session, "Page.startScreencast", frameFormat)
+// background runs work in a goroutine, and then runs the function that it returns in the mirror's own.
+func (m *mirror) background(ctx context.Context, work func() (apply func())) {
 	go func() {
-		defer close(answered)
-		_ = m.browser.CallIn(ctx, session, "Page.enable", nil, nil) // for its dialogs
+		select {
+		case m.results <- work():
+		case <-ctx.Done():
+		}
 	}()
 }
 
-func (m *mirror) refresh(ctx context.Context) error {
-	const stuckLooks = 4
-	select {
-	case <-m.answered:
-		m.news.Stuck = false
-	default:
-		m.news.Stuck = m.looks >= stuckLooks
+func (m *mirror) poll(ctx context.Context) error {
+	if err := m.listTabs(ctx); err != nil {
+		return err
 	}
-	m.looks++
+	m.arrange(ctx)
+	m.refresh(ctx)
+	m.findPicker(ctx)
+	return nil
+}
+
+// update acts on whatever has just changed, and tells the page.
+func (m *mirror) update(ctx context.Context) error {
+	m.arrange(ctx)
+	return m.sendState()
+}
+
+func (m *mirror) sendState() error {
+	state := viewState{Tabs: []tabInfo{}, screenState: m.screen.screenState}
+	for _, t := range m.tabs {
+		state.Tabs = append(state.Tabs, tabInfo{ID: t.ID, Title: displayText(t.Title), URL: displayText(t.URL), Waiting: m.waitsOn(t) != nil})
+	}
+	if t := m.shown; t != nil {
+		state.Tab, state.Address, state.Crashed, state.Stuck = t.ID, t.URL, t.crashed, m.stuck()
+		state.Dialog = cmp.Or(m.waitsOn(t), m.control.choosing(t))
+	}
+	text, _ := json.Marshal(state)
+	if string(text) == m.lastSent {
+		return nil
+	}
+	m.lastSent = string(text)
+	return m.page.send(websocket.MessageText, text)
+}
+
+func (m *mirror) handleMessage(ctx context.Context, w pageMessage) error {
 	switch {
-	case m.drawing:
-		m.drawing = false
-	case m.frames > 1: // frames are dropped while others are on their way, and the last may have been
-		m.frames = 0
-		_ = m.browser.Post(ctx, m.session, "Page.stopScreencast", nil)
-		return m.browser.Post(ctx, m.session, "Page.startScreencast", frameFormat)
-	case m.hidden && !m.news.Stuck && m.news.Dialog == nil: // a tab behind another has no screencast
-		asking, cancel := context.WithTimeout(ctx, askPatience)
-		defer cancel()
-		if frame, err := m.browser.Capture(asking, m.session, frameFormat); err == nil {
-			return m.page.send(websocket.MessageBinary, frame)
+	case w.Control != nil && *w.Control && !m.viewer.Spare: // a spare browser must stay clean for its first holder
+		return m.takeOver(ctx)
+	case w.Control != nil:
+		m.handBack(ctx)
+	case w.Tab != "":
+		m.chosen = m.tab(w.Tab)
+		m.bringForward(ctx, m.chosen)
+	case m.control == nil:
+	case w.Answer != nil:
+		m.answer(ctx, *w.Answer)
+	case w.Upload != nil:
+		m.control.receive(*w.Upload)
+	case m.shown == nil:
+	case w.Input != nil:
+		m.forward(ctx, *w.Input)
+	case w.Travel != 0:
+		m.control.dropSignIns(ctx, m.shown.ID, "")
+		m.travel(ctx, w.Travel)
+	case slices.Contains(inputs, w.Method):
+		if w.Method == "Page.navigate" || w.Method == "Page.reload" {
+			m.control.dropSignIns(ctx, m.shown.ID, "")
 		}
+		return m.browser.Post(ctx, m.shown.session, w.Method, w.Params)
 	}
 	return nil
 }
 
-func (m *mirror) hear(ctx context.Context, e devtools.Event) error {
-	var p struct {
-		devtools.Frame
-		dialogNews
-		Visible bool
+// forward queues the person's input for the tab that is shown.
+func (m *mirror) forward(ctx context.Context, e inputEvent) {
+	lets := e.Type == keyUp || e.Type == mouseReleased || e.Type == releaseAll
+	switch {
+	case m.shown.dialog == nil || lets: // other input would wait for the dialog, and then reach a page that has moved on
+		m.input.add(m.shown.ID, e)
+	case e.Type == typedText || e.Type == pastedText:
+		m.input.report(errDialogFirst)
 	}
-	if e.Session != m.session || json.Unmarshal(e.Params, &p) != nil {
+	if lets {
+		m.findPickerSoon(ctx)
+	}
+}
+
+// mirroredEvents lists the events that handleEvent uses.
+var mirroredEvents = []string{
+	"Target.targetCreated", "Target.targetDestroyed", "Inspector.targetCrashed", "Inspector.targetReloadedAfterCrash",
+	"Page.javascriptDialogOpening", "Page.javascriptDialogClosed", "Page.screencastVisibilityChanged", "Page.screencastFrame",
+}
+
+func (m *mirror) handleEvent(ctx context.Context, e devtools.Event) error {
+	if e.Session == "" {
+		return m.handleTargetEvent(ctx, e)
+	}
+	i := slices.IndexFunc(m.tabs, func(t *tab) bool { return t.session == e.Session })
+	if i < 0 {
 		return nil
 	}
-	switch e.Method {
+	switch t := m.tabs[i]; e.Method {
 	case "Page.javascriptDialogOpening":
-		m.news.Dialog = &dialogNews{Type: p.Type, Message: shown(p.Message)}
+		m.openDialog(t, e.Params)
 	case "Page.javascriptDialogClosed":
-		m.news.Dialog = nil
-	case "Page.screencastVisibilityChanged":
-		m.hidden = !p.Visible
-	case "Page.screencastFrame":
-		m.frames++
-		m.drawing, m.news.Width, m.news.Height = true, p.Metadata.DeviceWidth, p.Metadata.DeviceHeight
-		time.AfterFunc(framePause, func() {
-			_ = m.browser.Post(ctx, e.Session, "Page.screencastFrameAck", devtools.Params{"sessionId": p.Number})
-		})
-		return cmp.Or(m.tell(), m.page.send(websocket.MessageBinary, p.Data))
+		t.dialog, t.answered = nil, true
+	case "Inspector.targetCrashed":
+		t.crashed, t.dialog = true, nil
+		m.control.forget(ctx, t.ID)
+	case "Inspector.targetReloadedAfterCrash":
+		if t.crashed = false; t == m.shown {
+			m.restartScreencast(ctx)
+		}
+	default:
+		if t == m.shown {
+			return m.handleScreenEvent(ctx, e)
+		}
 	}
 	return nil
 }

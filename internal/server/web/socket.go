@@ -11,16 +11,18 @@ import (
 	"github.com/offstage-dev/offstage/internal/lease"
 	"github.com/offstage-dev/offstage/internal/server/httpd"
 	"github.com/offstage-dev/offstage/internal/server/wire"
+	"github.com/offstage-dev/offstage/internal/util/unread"
 	"github.com/offstage-dev/offstage/protocol"
 )
 
-// maxMessage bounds what a page sends at once, of which the longest is pasted text.
+// maxMessage limits the size of a message from the page. The longest messages contain pasted text.
 const maxMessage = 1 << 20
 
-// The statuses with which a socket is closed for the page to show the reason.
+// These close statuses tell the page to show the reason to the user.
 const (
-	statusOver   websocket.StatusCode = 4000 // its subject has changed hands
+	statusOver   websocket.StatusCode = 4000 // the viewed lease, desktop or browser has ended or has a new holder
 	statusFailed websocket.StatusCode = 4001
+	statusParked websocket.StatusCode = 4002 // the viewed browser is parked, and its lease goes on
 )
 
 // socket is a page's WebSocket.
@@ -28,7 +30,7 @@ type socket struct{ *websocket.Conn }
 
 // serveSocket accepts a WebSocket, and closes it with the error that serve returns.
 func serveSocket(w http.ResponseWriter, r *http.Request, serve func(socket) error) {
-	// The origin has been seen to.
+	// guard has already checked the origin.
 	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{"offstage"}, InsecureSkipVerify: true})
 	if err != nil {
 		return
@@ -39,20 +41,25 @@ func serveSocket(w http.ResponseWriter, r *http.Request, serve func(socket) erro
 		return
 	}
 	status, why := statusFailed, wire.Refusal(err).Message
-	if errors.Is(err, protocol.NoLease) {
+	switch {
+	case errors.Is(err, errParked):
+		status = statusParked
+	case errors.Is(err, protocol.NoLease):
 		status = statusOver
-	} else if errors.Is(err, lease.ErrStopping) {
+	case errors.Is(err, lease.ErrStopping):
 		status = websocket.StatusGoingAway
 	}
-	const longest = 123 // that a close frame can carry
+	const longest = 123 // the longest reason that fits in a close frame
 	_ = conn.Close(status, strings.ToValidUTF8(why[:min(len(why), longest)], ""))
 }
 
-// send gives up on a page that does not read. It takes no context, whose end would cut the socket before the page is told why.
+// send writes a message, and gives up if the page does not read it. It takes no context, because cancelling
+// one would close the socket before the page is told why.
 func (s socket) send(kind websocket.MessageType, message []byte) error {
-	ctx, cancel := context.WithTimeout(context.Background(), httpd.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), httpd.ClientTimeout)
 	defer cancel()
+	defer unread.Hold(message, cancel)()
 	return s.Write(ctx, kind, message)
 }
 
-func (s socket) tell(value any) error { return s.send(websocket.MessageText, wire.Line(value)) }
+func (s socket) sendUpdate(value any) error { return s.send(websocket.MessageText, wire.Line(value)) }

@@ -1,27 +1,31 @@
 package control
 
 import (
+	"bytes"
 	"context"
+	"io"
 	"net"
-	"net/rpc"
-	"net/rpc/jsonrpc"
 	"os"
 	"sync"
 	"time"
 
-	"github.com/offstage-dev/offstage/internal/ipc"
-	"github.com/offstage-dev/offstage/internal/proc"
+	"github.com/offstage-dev/offstage/internal/shim/jsonrpc"
+	"github.com/offstage-dev/offstage/internal/system/ipc"
+	"github.com/offstage-dev/offstage/internal/system/proc"
 )
+
+// acceptDelay is how long a shim waits before it concludes that no broker has returned. The delay lets it accept
+// a broker that connected while the shim was frozen.
+const acceptDelay = 100 * time.Millisecond
 
 // Server is the shim's end of the channel.
 type Server struct {
-	dir      string
-	name     string
-	service  any
-	listener net.Listener
-	exiting  chan struct{}
-	last     string         // why it exits; read it only once exiting is closed
-	serving  sync.WaitGroup // brokers' connections
+	dir       string
+	name      string
+	service   any
+	listeners []net.Listener
+	exiting   chan struct{}
+	reason    string // why the shim is exiting; read it only once exiting is closed
 
 	mu      sync.Mutex
 	brokers int
@@ -31,15 +35,18 @@ type Server struct {
 	endPeriod context.CancelFunc
 }
 
-// Serve answers brokers with service's methods, under name. Dir is the shim's one argument.
+// Serve starts answering brokers' RPC calls with the methods of service, which it registers under name. The dir
+// parameter is the shim's folder, which the shim receives as its only argument.
 func Serve(dir, name string, service any) (*Server, error) {
-	listener, err := listen(dir)
+	listeners, err := listen(dir)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{dir: dir, name: name, service: service, listener: listener, exiting: make(chan struct{})}
+	s := &Server{dir: dir, name: name, service: service, listeners: listeners, exiting: make(chan struct{})}
 	s.period, s.endPeriod = context.WithCancel(context.Background())
-	go s.accept()
+	for _, listener := range listeners {
+		go s.accept(listener)
+	}
 	return s, nil
 }
 
@@ -51,9 +58,15 @@ func (s *Server) change(apply func()) {
 	s.period, s.endPeriod = context.WithCancel(context.Background())
 }
 
-func (s *Server) accept() {
+func (s *Server) stopListening() {
+	for _, listener := range s.listeners {
+		_ = listener.Close()
+	}
+}
+
+func (s *Server) accept(listener net.Listener) {
 	for {
-		conn, err := s.listener.Accept()
+		conn, err := listener.Accept()
 		if err != nil {
 			return
 		}
@@ -62,38 +75,49 @@ func (s *Server) accept() {
 			continue
 		}
 		s.change(func() { s.brokers++ })
-		s.serving.Add(1)
-		b := &broker{Conn: conn, server: s, left: make(chan struct{})}
-		methods := rpc.NewServer()
-		if methods.RegisterName("Shim1", common{b}) != nil || methods.RegisterName(s.name, s.service) != nil {
-			panic("bug: a shim's service has no methods that can be called")
-		}
-		go methods.ServeCodec(jsonrpc.NewServerCodec(b))
+		go s.serve(conn)
 	}
 }
 
-// broker is one broker's connection. It notes the broker's going at once,
-// where the RPC server would first wait for the calls in flight.
+// serve serves one connection, which counts as a broker's unless it turns out to be a stream.
+func (s *Server) serve(conn net.Conn) {
+	var first [1]byte
+	n, _ := conn.Read(first[:])
+	b := &broker{Conn: conn, in: io.MultiReader(bytes.NewReader(first[:n]), conn), server: s, left: make(chan struct{})}
+	if streamer, ok := s.service.(Streamer); ok && first[0] == streamStart {
+		b.leave()
+		streamer.ServeStream(conn)
+		return
+	}
+	jsonrpc.Services{"Shim1": common{b}, s.name: s.service}.Serve(b)
+}
+
+// broker is a connection from one broker. It records a disconnection as soon as a read fails, whereas the RPC
+// server would first wait for the calls in flight.
 type broker struct {
 	net.Conn
+	in     io.Reader
 	server *Server
 	once   sync.Once
 	left   chan struct{}
 }
 
 func (b *broker) Read(p []byte) (int, error) {
-	n, err := b.Conn.Read(p)
+	n, err := b.in.Read(p)
 	if err != nil {
-		b.once.Do(func() {
-			close(b.left)
-			b.server.change(func() { b.server.brokers-- })
-			b.server.serving.Done()
-		})
+		b.leave()
 	}
 	return n, err
 }
 
-// common is the service that every shim has.
+func (b *broker) leave() {
+	b.once.Do(func() {
+		close(b.left)
+		b.server.change(func() { b.server.brokers-- })
+	})
+}
+
+// common is the RPC service that every shim provides.
 type common struct{ b *broker }
 
 func (common) Identify(_ None, id *proc.ID) error {
@@ -110,10 +134,10 @@ func (c common) Keep(t Tenants, _ *None) error {
 	return nil
 }
 
-func (c common) AwaitExit(_ None, last *string) error {
+func (c common) AwaitExit(_ None, reason *string) error {
 	select {
 	case <-c.b.server.exiting:
-		*last = c.b.server.last
+		*reason = c.b.server.reason
 	case <-c.b.left:
 	}
 	return nil
@@ -122,9 +146,9 @@ func (c common) AwaitExit(_ None, last *string) error {
 // Keep replaces the shim's tenants.
 func (s *Server) Keep(t Tenants) { s.change(func() { s.tenants = t }) }
 
-// Abandoned returns a channel that is closed once no broker is connected, the
-// tenants have gone, and then settle has returned with both still so. Settle is
-// where a shim lingers; its context ends if a broker returns.
+// Abandoned returns a channel that is closed when the shim is no longer needed. That is when no broker is
+// connected, the tenants have gone, and settle has then returned without either of those changing. A shim can
+// delay its exit by blocking in settle, whose context ends if a broker connects or the tenants change.
 func (s *Server) Abandoned(settle func(context.Context)) <-chan struct{} {
 	abandoned := make(chan struct{})
 	go func() {
@@ -139,10 +163,11 @@ func (s *Server) Abandoned(settle func(context.Context)) <-chan struct{} {
 			}
 			tenants.await(period)
 			settle(period)
+			Pause(period, acceptDelay)
 			s.mu.Lock()
 			still := period.Err() == nil
 			if still {
-				_ = s.listener.Close()
+				s.stopListening()
 			}
 			s.mu.Unlock()
 			if still {
@@ -173,19 +198,27 @@ func Pause(ctx context.Context, d time.Duration) {
 	}
 }
 
-// Exit is a shim's last act, once its tree has gone. It removes the shim's
-// folder, and tells the broker the cause if there is one.
+// Exit is the last call that a shim makes, after its tree has ended. It removes the shim's folder, and reports
+// cause to the broker if it is not nil.
 func (s *Server) Exit(cause error) {
-	_ = s.listener.Close()
+	s.stopListening()
 	_ = os.RemoveAll(s.dir)
 	if cause != nil {
-		s.last = cause.Error()
+		s.reason = cause.Error()
 	}
 	close(s.exiting)
-	heard := make(chan struct{})
-	go func() { s.serving.Wait(); close(heard) }()
-	select {
-	case <-heard: // a broker hangs up once it has been told
-	case <-time.After(time.Second):
+	// A broker disconnects once it has received the cause.
+	for overdue := time.After(time.Second); ; {
+		s.mu.Lock()
+		period, brokers := s.period, s.brokers
+		s.mu.Unlock()
+		if brokers == 0 {
+			return
+		}
+		select {
+		case <-period.Done():
+		case <-overdue:
+			return
+		}
 	}
 }

@@ -21,3 +21,8 @@ test("has nothing of the last test's, and can download", async ({ page }) => {
 test.extend({ browserName: "firefox" })("has only a port with another kind of browser", ({ port, lease }) => {
   expect([port > 0, lease.browser]).toEqual([true, undefined]);
 });
+
+test.extend({ launchOptions: { env: { TZ: "Asia/Tokyo" } } })("keeps the profile in a later worker", async ({ page }) => {
+  await page.goto("/");
+  await expect(page).toHaveTitle("ada");
+});

@@ -8,11 +8,13 @@ export default defineConfig<object, OffstageOptions>({
   reporter: "list",
   projects: [
     { name: "side-by-side", testMatch: "meet.spec.ts" },
+    { name: "launch", testMatch: "launch.spec.ts", use: { headless: false, launchOptions: { args: ["--js-flags=--expose-gc"] } } },
+    { name: "upload", testMatch: "upload.spec.ts" },
     {
       name: "features",
       testMatch: "features.spec.ts",
       fullyParallel: false,
-      use: { offstage: { profile: "work", copy: true }, trace: "on", launchOptions: { args: ["--lang=de"] } },
+      use: { offstage: { profile: "work", copy: true }, trace: "on", screenshot: "on", launchOptions: { args: ["--lang=de"] } },
     },
   ],
 });

@@ -1,108 +1,100 @@
 // Shows a browser's tab from its screencast.
 import { connect } from "./broker.js";
+import { dialogOf, focusDialog } from "./dialogs.js";
 import { h, redraw } from "./dom.js";
-import { relayInput, relayPaste } from "./input.js";
+import { refuse, relayInput } from "./input.js";
+import { tabBar } from "./tabs.js";
 
 /** @import { Showing } from "./viewer.js" */
 
 /**
- * @typedef {object} News
- * @property {{ id: string, title: string, url: string }[]} tabs
+ * @typedef {object} News The browser's tabs, and the state of the one that is shown.
+ * @property {{ id: string, title: string, url: string, waiting: boolean }[]} tabs
  * @property {string} tab
+ * @property {string} address
  * @property {number} width
  * @property {number} height
- * @property {{ type: string, message: string } | null} dialog
+ * @property {boolean} back
+ * @property {boolean} forward
+ * @property {import("./dialogs.js").Dialog | null} dialog
+ * @property {boolean} crashed
+ * @property {boolean} locked
  * @property {boolean} stuck
- *
- * @typedef {(method: string, params?: object) => unknown} Send
  */
 
 /**
- * A screencast leaves out a tab's dialog, so the page draws one.
- * @param {{ type: string, message: string }} dialog
- * @param {Send | false} send
+ * Explains a tab that shows nothing useful, or ignores input.
+ * @param {News} news
+ * @param {boolean} control
  */
-function dialogOf({ type, message }, send) {
-  const reply = h("input", { ariaLabel: "Your answer", hidden: type !== "prompt" });
-  /** @param {boolean} accept */
-  function answer(accept) {
-    if (send) send("Page.handleJavaScriptDialog", { accept, promptText: reply.value });
-  }
-  return h("div", { className: "dialog", role: "alert" },
-    h("h3", {}, "The tab is waiting on a dialog"),
-    h("p", {}, type === "beforeunload" ? "Leave this page?" : message),
-    send
-      ? h("div", {}, reply, type !== "alert" && h("button", { onclick: () => answer(false) }, "Cancel"), h("button", { className: "primary", onclick: () => answer(true) }, "OK"))
-      : h("small", {}, "Take over to answer it."));
-}
-
-/** @param {string} typed */
-function urlOf(typed) {
-  if (/^(about:|[a-z]+:\/\/)/i.test(typed)) return typed;
-  return `${/^(localhost|[\d.]+)([:/]|$)/.test(typed) ? "http" : "https"}://${typed}`;
+function remarkOn({ tabs, dialog, crashed, locked, stuck }, control) {
+  if (tabs.length === 0) return "The browser has no tab open.";
+  if (dialog) return "";
+  if (crashed) return `This tab has crashed. ${control ? "Reload" : "Take over and reload"} it to go on.`;
+  if (locked) return `This page needs a name and password. ${control ? "Reload it" : "Take over"} to sign in.`;
+  if (tabs.some(({ waiting }) => waiting)) return "Another tab is waiting on a dialog, which may hold up this one too.";
+  return stuck ? "The tab does not answer. It is busy, or waits on a dialog that opened before you came; take over and reload it to dismiss that." : "";
 }
 
 /** @param {Showing} showing */
 export function showBrowser({ subject, stage, tools, signal, tie, ready, remark }) {
   const socket = connect(`view/${subject}`);
   tie(socket);
-  /** @param {object} wish */
-  const tell = (wish) => socket.readyState === WebSocket.OPEN && socket.send(JSON.stringify(wish));
-  /** @type {Send} */
-  const send = (method, params) => tell({ method, params });
+  /** @param {object} message */
+  const post = (message) => socket.readyState === WebSocket.OPEN && socket.send(JSON.stringify(message));
 
   const canvas = h("canvas", { className: "picture", width: 0, height: 0, tabIndex: 0, inert: true, ariaLabel: "The browser’s tab" });
-  const overlay = h("div", {}), tabs = h("div", { className: "tabs" });
-  const address = h("input", { ariaLabel: "Address", spellcheck: false });
-  const reload = h("button", { hidden: true, onclick: () => send("Page.reload") }, "Reload");
-  let control = false;
+  const overlay = h("div", {});
   stage.append(canvas, overlay);
-  tools.append(tabs, address, reload);
-  address.onkeydown = ({ key }) => {
-    if (key === "Enter" && control) {
-      send("Page.navigate", { url: urlOf(address.value.trim()) });
-      canvas.focus();
-    }
-  };
 
   /** @type {News | undefined} */
   let news;
+  let control = false;
   const size = () => ({ width: news?.width || canvas.width, height: news?.height || canvas.height });
-  relayInput(canvas, size, send);
-  relayPaste(canvas, send, signal);
-  const showDialog = () => redraw(overlay, [news?.dialog, control], () => [!!news?.dialog && dialogOf(news.dialog, control && send)]);
+  const input = relayInput(socket, stage, canvas, size);
+  const focus = () => control && (focusDialog(overlay) || input.focus());
+  const drawBar = tabBar(tools, post, focus);
+
+  function draw() {
+    if (!news) return;
+    const { dialog, crashed } = news, before = overlay.firstChild, hadFocus = overlay.contains(document.activeElement);
+    drawBar(news, control);
+    remark(remarkOn(news, control));
+    canvas.hidden = crashed || news.tabs.length === 0;
+    redraw(overlay, [dialog?.id, crashed, control], () => [
+      crashed && h("div", { className: "curtain" }, h("h3", {}, "This tab has crashed")),
+      !!dialog && dialogOf(dialog, control, post),
+    ]);
+    if (control && overlay.firstChild !== before && !focusDialog(overlay) && (hadFocus || document.activeElement === document.body)) input.focus();
+  }
 
   /** @param {boolean} taken */
   function steer(taken) {
     control = taken;
-    canvas.inert = address.readOnly = reload.hidden = !control;
-    tell({ control });
-    showDialog();
+    input.steer(control);
+    draw();
+  }
+
+  /** Refuses a text here, and does not leave that to the broker, so that it stays in the box. @param {string} text */
+  function type(text) {
+    if (!news?.dialog || news.dialog.type === "suggest") return input.type(text);
+    refuse("the tab is waiting on a dialog; answer that first");
+    return false;
   }
 
   /** @param {News} now */
   function hear(now) {
-    if (!news) {
-      ready({
-        steer,
-        type: (text) => send("Input.insertText", { text }),
-        enter: () => ["keyDown", "keyUp"].forEach((type) => send("Input.dispatchKeyEvent", { type, key: "Enter", code: "Enter", windowsVirtualKeyCode: 13, text: "\r" })),
-        focus: () => canvas.focus(),
-      });
-    }
+    const before = news;
     news = now;
-    redraw(tabs, [now.tabs, now.tab], () => now.tabs.map(({ id, title, url }) =>
-      h("button", { title: title || url, ariaPressed: String(id === now.tab), onclick: () => tell({ tab: id }) }, title || url)));
-    showDialog();
-    if (document.activeElement !== address) address.value = now.tabs.find(({ id }) => id === now.tab)?.url ?? "";
-    if (now.tabs.length === 0) remark("The browser has no tab open.");
-    else remark(now.stuck && !now.dialog ? "The tab does not answer. It is busy, or waits on a dialog that opened before you came; take over and reload it to dismiss that." : "");
+    if (!before) ready({ ...input, type, steer, focus, tab: () => news?.tab ?? "" });
+    else if (before.tab !== now.tab || now.crashed) canvas.getContext("2d")?.clearRect(0, 0, canvas.width, canvas.height);
+    draw();
   }
 
   /** @type {Blob | undefined} */
   let next;
   let painting = false;
-  /** Paints the latest frame, and skips those that it has no time for. @param {Blob} frame */
+  /** Paints the latest frame, skipping any that are superseded while it decodes. @param {Blob} frame */
   async function paint(frame) {
     next = frame;
     if (painting) return;

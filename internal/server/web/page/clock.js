@@ -1,15 +1,16 @@
-// Ages and countdowns, by the broker's clock.
-import { h } from "./dom.js";
+// Shows ages and countdowns, measured by the broker's clock.
+import { h, setText } from "./dom.js";
 
-let skew = 0;
+/** The broker's time when this page's monotonic clock read 0. This machine's own clock may be wrong, and may jump. */
+let origin = 0;
 
 /** @param {number} now the broker's time */
 export function setClock(now) {
-  skew = now - Date.now();
+  origin = now - performance.now();
 }
 
 /** @param {number} ms */
-function spell(ms) {
+function formatDuration(ms) {
   const s = Math.max(0, Math.floor(ms / 1000));
   if (s < 60) return `${s}s`;
   if (s < 3600) return `${Math.floor(s / 60)}m ${String(s % 60).padStart(2, "0")}s`;
@@ -19,8 +20,8 @@ function spell(ms) {
 
 /** @param {HTMLTimeElement} element */
 function wind(element) {
-  const age = Date.now() + skew - Date.parse(element.dateTime);
-  element.textContent = spell(element.className === "since" ? age : -age);
+  const age = origin + performance.now() - Date.parse(element.dateTime);
+  setText(element, formatDuration(element.className === "since" ? age : -age));
   return element;
 }
 

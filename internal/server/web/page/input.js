@@ -1,81 +1,54 @@
-// Turns the mouse, a finger and the keyboard into CDP's input commands.
+// Sends the user's mouse, touch and keyboard to a screen, which may be a desktop or a browser's tab.
+import { tell } from "./dom.js";
+import { relayKeyboard } from "./keyboard.js";
+import { relayPointer } from "./pointer.js";
 
-const buttons = ["left", "middle", "right", "back", "forward"];
-/** How far a finger may move and still tap. */
-const tapReach = 8;
-/** What the Command key does with each of these, which a browser on another system would not know. */
-const editing = new Map([["a", "selectAll"], ["c", "copy"], ["x", "cut"], ["z", "undo"]]);
+/** @typedef {(event: { type: string, text?: string } & Record<string, unknown>) => boolean} SendInput Returns false if the event is refused. */
 
-/** @param {MouseEvent | KeyboardEvent} event */
-const modifiersOf = (event) => Number(event.altKey) + 2 * Number(event.ctrlKey) + 4 * Number(event.metaKey) + 8 * Number(event.shiftKey);
+/** The most characters that the broker types or pastes at once. */
+const maxText = 100_000;
+
+/** @param {string} why */
+export const refuse = (why) => tell(`Some input was not sent: ${why}`, "bad");
 
 /**
+ * @param {WebSocket} socket the view's socket. Its other listeners do not hear of errors in the input.
+ * @param {HTMLElement} stage
  * @param {HTMLCanvasElement} canvas
- * @param {() => { width: number, height: number }} size the tab's
- * @param {import("./browser.js").Send} send
+ * @param {() => { width: number }} size returns the screen's size, in the units of its mouse events
+ * @returns {import("./viewer.js").Screen}
  */
-export function relayInput(canvas, size, send) {
-  const scale = () => size().width / canvas.getBoundingClientRect().width;
-  /**
-   * @param {string} type
-   * @param {MouseEvent} event
-   * @param {object} more
-   */
-  function mouse(type, event, more) {
-    const box = canvas.getBoundingClientRect();
-    const x = (event.clientX - box.left) * scale(), y = (event.clientY - box.top) * scale();
-    send("Input.dispatchMouseEvent", { type, x, y, modifiers: modifiersOf(event), buttons: event.buttons, ...more });
+export function relayInput(socket, stage, canvas, size) {
+  /** @param {object} message */
+  function post(message) {
+    if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify(message));
+    return socket.readyState === WebSocket.OPEN;
   }
+  /** @type {SendInput} */
+  function send(input) {
+    const length = [...(input.text ?? "")].length;
+    if (length > maxText) refuse(`the text has ${length} characters, and the limit is ${maxText}; send it in parts`);
+    return length <= maxText && post({ input });
+  }
+  socket.addEventListener("message", (event) => {
+    const why = typeof event.data === "string" && JSON.parse(event.data).inputError;
+    if (!why) return;
+    event.stopImmediatePropagation();
+    refuse(why);
+  }, { capture: true });
 
-  /** @type {PointerEvent | undefined} where a finger came down, until it has moved too far for a tap */
-  let tap;
-  /** @type {PointerEvent | undefined} */
-  let last;
-  canvas.onpointerdown = (event) => {
-    canvas.setPointerCapture(event.pointerId);
-    tap = last = event;
-    if (event.pointerType === "touch") event.preventDefault(); // which spares us the mouse events that would follow
+  const keyboard = relayKeyboard(stage, send, refuse);
+  relayPointer(canvas, size, send, keyboard.focusAt);
+  canvas.inert = true;
+  canvas.onfocus = keyboard.focus;
+  return {
+    focus: keyboard.focus,
+    type: (text) => send({ type: "text", text }),
+    enter: () => send({ type: "text", text: "\n" }),
+    steer(control) {
+      canvas.inert = !control;
+      keyboard.enable(control);
+      post({ control });
+    },
   };
-  canvas.onpointermove = (event) => {
-    if (event.pointerType !== "touch") return mouse("mouseMoved", event, { button: event.buttons & 1 ? "left" : "none" });
-    if (tap && Math.hypot(event.clientX - tap.clientX, event.clientY - tap.clientY) > tapReach) tap = undefined;
-    if (!tap && last) mouse("mouseWheel", event, { buttons: 0, deltaX: (last.clientX - event.clientX) * scale(), deltaY: (last.clientY - event.clientY) * scale() });
-    last = event;
-  };
-  canvas.onpointerup = (event) => {
-    if (event.pointerType === "touch" && tap) ["mousePressed", "mouseReleased"].forEach((type) => mouse(type, event, { button: "left", clickCount: 1 }));
-  };
-  canvas.onmousedown = (event) => mouse("mousePressed", event, { button: buttons[event.button], clickCount: event.detail });
-  canvas.onmouseup = (event) => mouse("mouseReleased", event, { button: buttons[event.button], clickCount: event.detail });
-  canvas.oncontextmenu = (event) => event.preventDefault();
-  canvas.addEventListener("wheel", (event) => {
-    event.preventDefault();
-    mouse("mouseWheel", event, { deltaX: event.deltaX, deltaY: event.deltaY });
-  }, { passive: false });
-
-  canvas.onkeydown = canvas.onkeyup = (event) => {
-    const { key, code, keyCode, repeat, location } = event, down = event.type === "keydown";
-    const shortcut = (event.ctrlKey || event.metaKey) && !event.getModifierState("AltGraph");
-    if (shortcut && key.toLowerCase() === "v") return; // it becomes a paste of this machine's clipboard
-    event.preventDefault();
-    const text = !down || shortcut ? "" : key === "Enter" ? "\r" : [...key].length === 1 ? key : "";
-    const command = down && event.metaKey && editing.get(key);
-    send("Input.dispatchKeyEvent", {
-      type: !down ? "keyUp" : text ? "keyDown" : "rawKeyDown",
-      key, code, text, location, windowsVirtualKeyCode: keyCode, autoRepeat: repeat, commands: command ? [command] : [],
-      modifiers: text ? 8 * Number(event.shiftKey) : modifiersOf(event), // Alt or AltGr has only chosen the character
-    });
-  };
-}
-
-/**
- * Relays what is pasted while the canvas has the focus. Only the document hears of that.
- * @param {HTMLCanvasElement} canvas
- * @param {import("./browser.js").Send} send
- * @param {AbortSignal} signal
- */
-export function relayPaste(canvas, send, signal) {
-  document.addEventListener("paste", (event) => {
-    if (document.activeElement === canvas) send("Input.insertText", { text: event.clipboardData?.getData("text/plain") ?? "" });
-  }, { signal });
 }

@@ -1,18 +1,22 @@
-// What surrounds the cards: the meters, the queue, the profiles and the events.
+// Draws the panels around the cards: the meters, the queue and the profiles.
+import { reveal } from "./cards.js";
 import { timer } from "./clock.js";
-import { $, h, redraw } from "./dom.js";
+import { $, h, redraw, setText } from "./dom.js";
+import { drawLabel, labelsOf, titleShape } from "./labels.js";
+import { List, rowsOf } from "./list.js";
 
-/** @import { Card, Happening, State, Usage, Waiter } from "./broker.js" */
+/** @import { Profile, State, Usage, Waiter } from "./broker.js" */
+/** @import { Label } from "./labels.js" */
 
-/** How many of a waiter's blockers are named. */
+/** The maximum number of blocking leases, and of dirty slots, that are listed for a queued request. */
 const namedBlockers = 4;
-/** How many marks a meter has room for. */
+/** The maximum number of segments in a meter. */
 const marks = 16;
 
 /**
  * @param {string} name
  * @param {Usage} usage
- * @param {string} aside the word for what is taken but not leased
+ * @param {string} aside the label for resources that are in use but not leased
  */
 function meter(name, usage, aside) {
   const count = Math.min(usage.limit, marks);
@@ -22,52 +26,68 @@ function meter(name, usage, aside) {
     h("div", {}, ...Array.from({ length: count }, (_, i) => h("i", { className: i < leased ? "leased" : i < taken ? aside : "" }))));
 }
 
-/** @param {number} lease */
-const linkTo = (lease) => h("button", { className: "link", onclick: () => document.getElementById(`lease-${lease}`)?.focus() }, `lease ${lease}`);
-
-/** @param {Waiter} waiter */
-function waiterRow(waiter) {
-  const lacks = waiter.lacks.map((what) => (what === "profile" ? `profile ${waiter.profile}` : `a ${what}`)).join(" and ");
-  const blockers = [...new Set(waiter.blocked_by)];
-  const title = waiter.tag || (waiter.client ? `pid ${waiter.client}` : "A request");
-  return h("li", {},
-    h("p", {}, h("b", { title }, title), waiter.priority === "background" && h("span", {}, "background")),
-    h("p", { className: "why" },
-      `Waits for ${lacks || "its turn"}`,
-      ...blockers.slice(0, namedBlockers).flatMap((lease, i) => [i ? ", " : ", held by ", linkTo(lease)]),
-      blockers.length > namedBlockers && " and others"));
-}
+/**
+ * @param {"lease" | "slot"} kind
+ * @param {number} number
+ */
+const linkTo = (kind, number) => h("button", { className: "link", onclick: () => reveal(`${kind}-${number}`) }, `${kind} ${number}`);
 
 /**
- * @param {string} name
- * @param {number} lastUsed
- * @param {Card | undefined} card the one that has it
+ * @param {"lease" | "slot"} kind
+ * @param {number[]} numbers
  */
-function profileRow(name, lastUsed, card) {
-  /** @type {import("./dom.js").Child[]} */
-  let state = lastUsed ? ["used ", timer("since", lastUsed), " ago"] : ["stopped"];
-  if (card?.lease) state = [linkTo(card.lease)];
-  else if (card) state = [card.retained ? "retained" : card.state.replace("ready", "warm")];
-  return h("li", {}, h("p", {}, h("b", { title: name }, name), h("span", {}, ...state)));
+const linksTo = (kind, numbers) => [
+  ...numbers.slice(0, namedBlockers).flatMap((number, i) => [i > 0 && ", ", linkTo(kind, number)]),
+  numbers.length > namedBlockers && " and others",
+];
+
+/** @param {Waiter & { label: Label, profileLabel: Label }} waiter */
+function waiterRow({ label, profileLabel, asked, priority, lacks, leases, dirty = [] }) {
+  const wants = lacks.flatMap((what, i) => [i > 0 && " and ", ...(what === "profile" ? ["profile ", drawLabel(profileLabel)] : [what === "cap" ? "one of its user's own browsers" : `a ${what}`])]);
+  return [
+    h("p", {}, h("b", {}, drawLabel(label)), h("span", {}, priority === "background" && "background · ", timer("since", asked))),
+    h("p", { className: "why" },
+      "Waits for ", lacks.length === 0 && "its turn", ...wants, leases.length > 0 && ", held by ", ...linksTo("lease", [...new Set(leases)]),
+      ...(dirty.length > 0 ? ["; ", ...linksTo("slot", dirty), dirty.length > 1 ? " are dirty" : " is dirty"] : [])),
+  ];
 }
 
-/** @param {Happening} event */
-function toneOf({ event, state, reason }) {
-  if (event === "problem" || event === "refused" || state === "lost" || reason === "surface_failed") return "bad";
-  if (event === "waiting" || event === "revoked" || state === "dirty") return "dirty";
-  return event === "granted" ? "leased" : "";
+/** @param {{ id: string, label: Label, lease?: number, state: string, lastUsed: number }} profile */
+function profileRow({ label, lease, state, lastUsed }) {
+  const use = lease ? [linkTo("lease", lease)] : state ? [state] : lastUsed ? ["used ", timer("since", lastUsed), " ago"] : ["stopped"];
+  return [h("p", {}, h("b", {}, drawLabel(label)), h("span", {}, ...use))];
 }
 
-/** @param {Happening} event */
-function eventRow(event) {
-  const time = new Date(event.time);
-  return h("li", { className: toneOf(event) },
-    h("time", { dateTime: event.time, title: time.toLocaleString() }, time.toLocaleTimeString([], { hourCycle: "h23" })),
-    h("span", {}, event.message));
+const queueRows = new List($("#queue .rows"), ({ asked, client }) => `${asked} ${client}`, rowsOf(waiterRow));
+const profileRows = new List($("#profiles .rows"), ({ id }) => id, rowsOf(profileRow));
+
+/** @param {State} state */
+function showQueue({ waiting, waiters, othersWaiting }) {
+  /** @param {Waiter} waiter */
+  const titleOf = ({ tag, client }) => tag || (client ? `pid ${client}` : "A request");
+  const titles = labelsOf(waiters.map(titleOf), titleShape), names = labelsOf(waiters.map(({ profile }) => profile), titleShape);
+  $("#queue").classList.toggle("busy", waiting > 0);
+  const own = waiting > waiters.length ? `the first ${waiters.length} of ${waiting}` : waiting;
+  setText($("#queue .count"), othersWaiting ? `${own} of yours, ${othersWaiting} of other users'` : String(own || ""));
+  $("#queue .rows").dataset.empty = othersWaiting ? "Nothing of yours is waiting." : "Nobody is waiting.";
+  queueRows.show(waiters.map((waiter) => ({ ...waiter, label: titles(titleOf(waiter)), profileLabel: names(waiter.profile) })));
 }
 
-/** @param {string} text */
-const aside = (text) => h("li", { className: "why" }, text);
+/** @param {State} state */
+function showProfiles({ profiles, cards }) {
+  const users = new Map(cards.filter((card) => card.profileId && !card.parked).map((card) => [card.profileId ?? "", card]));
+  // Some allocators cannot list their profiles, so add the profiles that are in use.
+  /** @type {Map<string, Profile>} */
+  const known = new Map([...users].map(([id, card]) => [id, { id, name: card.profile ?? "", lastUsed: 0 }]));
+  for (const profile of profiles) known.set(profile.id, profile);
+  const all = [...known.values()].sort((a, b) => a.name.localeCompare(b.name, [], { numeric: true }) || a.id.localeCompare(b.id));
+  const labels = labelsOf(all.map(({ name }) => name), titleShape);
+  setText($("#profiles .count"), String(all.length || ""));
+  profileRows.show(all.map(({ id, name, lastUsed }) => {
+    const card = users.get(id), state = card?.retained ? "retained" : (card?.state.replace("ready", "warm") ?? "");
+    return { id, label: labels(name), lease: card?.lease, state, lastUsed: card ? 0 : lastUsed };
+  }));
+}
 
 /** @param {boolean} local whether the broker lends to its own machine */
 function examples(local) {
@@ -78,28 +98,11 @@ function examples(local) {
 }
 
 /** @param {State} state */
-export function showPanels({ slots, browsers, waiting, waiters, profiles, cards, events, broker }) {
+export function showPanels(state) {
+  const { slots, browsers, broker } = state;
   redraw($("#meters"), [slots, browsers], () => [slots.limit > 0 && meter("Slots", slots, "dirty"), browsers.limit > 0 && meter("Browsers", browsers, "idle")]);
   redraw($("#examples"), slots.limit, () => examples(slots.limit > 0));
-
-  $("#queue").classList.toggle("busy", waiting > 0);
-  $("#queue .count").textContent = String(waiting || "");
-  redraw($("#queue .rows"), [waiters, waiting], () => [
-    ...waiters.map(waiterRow),
-    waiting === 0 && aside("Nobody is waiting."),
-    waiting > waiters.length && aside(`And ${waiting - waiters.length} more.`),
-  ]);
-
-  // Some allocators keep their profiles to themselves, and then only those in use are known.
-  const used = new Map(profiles.map(({ name, lastUsed }) => [name, lastUsed]));
-  const users = cards.filter((card) => card.profile);
-  const names = [...new Set([...used.keys(), ...users.map((card) => card.profile ?? "")])].sort();
-  $("#profiles .count").textContent = String(names.length || "");
-  redraw($("#profiles .rows"), [profiles, users], () => [
-    ...names.map((name) => profileRow(name, used.get(name) ?? 0, users.find((card) => card.profile === name))),
-    names.length === 0 && aside("None yet. A profile keeps a browser’s logins."),
-  ]);
-
-  redraw($("#events .rows"), events, () => [...events.map(eventRow).reverse(), events.length === 0 && aside("Nothing has happened yet.")]);
-  $("#about").textContent = `offstage ${broker.version.replace(/^.*offstage\./, "")} · pid ${broker.pid}`;
+  showQueue(state);
+  showProfiles(state);
+  setText($("#about"), `offstage ${broker.version.replace(/^.*offstage\./, "")}${broker.pid ? ` · pid ${broker.pid}` : ""}`);
 }

@@ -1,10 +1,12 @@
-// Keeps pictures fresh while they are in sight, and no faster than the broker can easily take them.
+// Refreshes pictures while they are visible, at a rate that does not overload the broker.
 import { call } from "./broker.js";
 
 /** @typedef {{ path: string, every: number, due: number, inSight: boolean, busy: boolean }} Wanted */
 
-/** How many are taken at once, so that one hung desktop holds up no other. */
+/** How many pictures are requested at once. With several, one hung desktop does not delay the others. */
 const lanes = 3;
+/** How long a request may hold its lane, in milliseconds. The broker itself gives up after 20 seconds. */
+const patience = 30_000;
 
 /** @type {Map<HTMLImageElement, Wanted>} */
 const wanted = new Map();
@@ -19,10 +21,11 @@ const observer = new IntersectionObserver((entries) => {
 });
 
 /**
- * The image hears "fail", with the error as its detail, whenever no picture comes.
+ * Refreshes an image periodically. Whenever a picture cannot be fetched, the image receives a "fail" event with the error as its
+ * detail.
  * @param {HTMLImageElement} image
  * @param {string} path
- * @param {number} every the least pause between two pictures
+ * @param {number} every the minimum interval between pictures, in milliseconds
  */
 export function keepFresh(image, path, every) {
   wanted.set(image, { path, every, due: 0, inSight: false, busy: false });
@@ -53,19 +56,19 @@ function takeDue() {
 /**
  * @param {HTMLImageElement} image
  * @param {Wanted} want
- * @param {number} crowd how many pictures are in sight
+ * @param {number} crowd how many pictures are visible
  */
 async function take(image, want, crowd) {
   const began = performance.now();
   want.busy = true;
   try {
-    const picture = await (await call(`picture/${want.path}`)).blob();
+    const picture = await (await call(`picture/${want.path}`, { signal: AbortSignal.timeout(patience) })).blob();
     if (wanted.get(image) === want) {
       URL.revokeObjectURL(image.src);
       image.src = URL.createObjectURL(picture);
     }
   } catch (error) {
-    image.dispatchEvent(new CustomEvent("fail", { detail: error }));
+    if (wanted.get(image) === want) image.dispatchEvent(new CustomEvent("fail", { detail: error }));
   }
   const now = performance.now();
   want.busy = false;

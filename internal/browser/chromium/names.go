@@ -1,0 +1,4 @@
+package chromium
+
+// Names returns the names and paths that Find tries.
+func Names() []string { return candidates() }

@@ -1,0 +1,5 @@
+//go:build wine
+
+package run
+
+func init() { desktopsAreRecreated = true }
