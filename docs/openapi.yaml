@@ -4,7 +4,7 @@ info:
   version: "1"
   description: >-
     Lease desktops, ports and browsers over HTTP. `offstage env` prints the URL and the token.
-    A body has at most 65,536 bytes, and unknown members are ignored.
+    A body has at most 65,536 bytes, and unknown fields are ignored.
   license: { name: Apache-2.0 }
 security:
   - bearer: []
@@ -92,6 +92,81 @@ paths:
             image/png:
               schema: { type: string, format: binary }
         default: { $ref: "#/components/responses/Error" }
+  /v1/leases/{id}/frame:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    post:
+      summary: The next picture of a lease's browser or desktop, as in the pipe's frame op
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                desktop: { type: boolean, description: The desktop of a lease that has both. }
+                after: { type: integer, description: The `time` of the last reply. }
+                wait_ms: { type: integer, description: How long to wait for a change; at most 20 s. }
+                fresh: { type: boolean, description: Bring the picture up to date first. }
+                interval_ms: { type: integer, description: The time that the caller leaves between two requests. }
+      responses:
+        "200": { $ref: "#/components/responses/OK" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/leases/{id}/output:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    post:
+      summary: What a lease's browser or X server has printed, as in the pipe's output op
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                desktop: { type: boolean, description: The X server of a lease that has both. }
+                after: { type: integer, description: The `time` of the last reply. }
+                wait_ms: { type: integer, description: How long to wait for more; at most 20 s. }
+      responses:
+        "200": { $ref: "#/components/responses/OK" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/leases/{id}/link:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    post:
+      summary: A link that opens only this lease on the broker's page, and stops working when the lease ends
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                once: { type: boolean, description: "The link works once, within two minutes." }
+      responses:
+        "200":
+          description: The link.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [ok, url]
+                properties:
+                  ok: { type: boolean, enum: [true] }
+                  url: { type: string }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/leases/{id}/keep-pages:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    post:
+      summary: From now on, let the browser contexts that a client creates outlast its connection
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                awake_ms: { type: integer, minimum: 0, maximum: 604800000, description: A browser on demand is not parked for this long. }
+      responses:
+        "200": { $ref: "#/components/responses/OK" }
+        default: { $ref: "#/components/responses/Error" }
   /v1/ui:
     post:
       summary: A link that signs in to the broker's page
@@ -115,6 +190,52 @@ paths:
                   ok: { type: boolean, enum: [true] }
                   url: { type: string }
         default: { $ref: "#/components/responses/Error" }
+  /v1/tokens:
+    get:
+      summary: List the named users. Only an admin may use the routes under this path; see teams.md
+      responses:
+        "200":
+          description: The users, in the order of their names.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [ok, users]
+                properties:
+                  ok: { type: boolean, enum: [true] }
+                  users:
+                    type: array
+                    items: { $ref: "#/components/schemas/User" }
+        default: { $ref: "#/components/responses/Error" }
+    post:
+      summary: Add a named user
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/User" }
+      responses:
+        "200":
+          description: The user's token, which cannot be read again.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [ok, name, token]
+                properties:
+                  ok: { type: boolean, enum: [true] }
+                  name: { type: string }
+                  token: { type: string }
+                  warning: { type: string, description: Why members can have no browsers from this broker. }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/tokens/{name}:
+    delete:
+      summary: Remove a named user, end their leases and close their connections. Their profiles are kept
+      parameters:
+        - { name: name, in: path, required: true, schema: { type: string } }
+      responses:
+        "200": { $ref: "#/components/responses/OK" }
+        default: { $ref: "#/components/responses/Error" }
   /metrics:
     get:
       summary: Metrics for Prometheus; watching.md lists them
@@ -136,6 +257,12 @@ paths:
         - { in: query, name: copy, schema: { type: boolean } }
         - { in: query, name: headless, schema: { type: boolean } }
         - { in: query, name: retain, schema: { type: boolean } }
+        - { in: query, name: timezone, schema: { type: string } }
+        - { in: query, name: locale, schema: { type: string } }
+        - { in: query, name: proxy, schema: { type: string } }
+        - { in: query, name: screen, schema: { type: string } }
+        - { in: query, name: engine, description: "With firefox, the socket carries WebDriver BiDi.", schema: { type: string, enum: [chromium, firefox] } }
+        - { in: query, name: preset, schema: { type: string } }
         - { in: query, name: tag, schema: { type: string } }
         - { in: query, name: priority, schema: { $ref: "#/components/schemas/Priority" } }
         - { in: query, name: wait, schema: { type: boolean, default: true } }
@@ -179,6 +306,7 @@ paths:
   /readyz:
     get:
       summary: Whether the broker can store its state, and so grant leases
+      description: A standby is ready if it can use the database and the active broker is ready.
       security: []
       responses:
         "200": { $ref: "#/components/responses/OK" }
@@ -188,7 +316,7 @@ components:
     bearer: { type: http, scheme: bearer }
     query: { type: apiKey, in: query, name: token }
   parameters:
-    id: { in: path, name: id, required: true, schema: { type: integer } }
+    id: { in: path, name: id, required: true, description: "The lease's id or name.", schema: { oneOf: [{ type: integer }, { type: string }] } }
   responses:
     OK:
       description: Done.
@@ -215,21 +343,44 @@ components:
               error: { type: string }
               message: { type: string }
   schemas:
+    User:
+      type: object
+      required: [name]
+      properties:
+        name: { type: string, pattern: "^[a-z0-9][a-z0-9._@-]{0,63}$" }
+        admin: { type: boolean }
+        browsers: { type: integer, description: "The most browsers that the user may have at once, or 0 for no cap." }
+        leases: { type: integer, readOnly: true }
+        added: { type: string, readOnly: true }
     Priority: { type: string, enum: [interactive, background], default: interactive }
     LeaseRequest:
       type: object
       description: With `browser` it takes no slot, unless it asks for a desktop or ports.
       properties:
         tag: { type: string }
+        name: { type: string, maxLength: 64, description: "A name that works wherever the lease's id does. It is never all digits." }
+        folder: { type: string, description: "The caller's working folder, which status shows." }
         desktop: { type: boolean }
         screen: { type: string, example: 1920x1080 }
+        dpi: { type: integer, minimum: 10, maximum: 1200, description: "On Linux, the desktop's resolution in dots per inch." }
         wm: { type: boolean }
+        desktop_kind: { enum: [x11, wayland], description: "x11 means the system's usual kind of desktop" }
+        scale: { type: number, minimum: 0.5, maximum: 4, description: "The scale factor of a Wayland desktop" }
         any_slot: { type: boolean }
+        clear: { type: boolean, description: "On Linux, disconnect the programs that still have windows on the desktop when the lease ends" }
         port: { type: boolean }
         ports: { type: integer, minimum: 0, maximum: 256 }
+        stable_ports:
+          type: array
+          items: { type: string, minLength: 1 }
+          maxItems: 256
+          uniqueItems: true
+          description: A name for each port. The same `folder` and name get the same port whenever it is free.
         log: { type: boolean }
         wait: { type: boolean }
         wait_ms: { type: integer, minimum: 0 }
+        ref: { type: string, maxLength: 64, description: Your name for the request. Its `waiting` event repeats it and gives a `place`. }
+        place: { type: integer, minimum: 0, description: The place in the queue that an earlier broker gave the request. }
         priority: { $ref: "#/components/schemas/Priority" }
         browser: { $ref: "#/components/schemas/BrowserRequest" }
         ttl_ms: { type: integer, minimum: 1, maximum: 604800000, default: 60000 }
@@ -237,10 +388,21 @@ components:
     BrowserRequest:
       type: object
       properties:
+        engine: { type: string, enum: [chromium, firefox], default: chromium }
         profile: { type: string, maxLength: 1024 }
         copy: { type: boolean }
         headless: { type: boolean }
         retain: { type: boolean }
+        on_demand: { type: boolean, description: "Take the browser at the first connection, and park it while it is quiet." }
+        timezone: { type: string, example: Asia/Tokyo }
+        locale: { type: string, example: de-DE }
+        proxy: { type: string, description: "The proxy's URL, which may include a user name and password." }
+        screen: { type: string, example: 1920x1080 }
+        preset: { type: string, description: "The name of a preset in the broker's config.toml." }
+        env:
+          type: object
+          description: The caller's time zone, language and proxy variables, which apply where the other fields say nothing.
+          additionalProperties: { type: string }
     Lease:
       type: object
       required: [ok, lease, slot, desktop, port, ports, env]
@@ -252,6 +414,7 @@ components:
         port: { type: integer }
         ports: { type: array, items: { type: integer } }
         env: { type: object, additionalProperties: { type: string } }
+        warnings: { type: array, items: { type: string }, description: The request's preferences that could not be applied. }
         log: { type: string }
         browser: { $ref: "#/components/schemas/Browser" }
         ttl_ms: { type: integer }
@@ -261,6 +424,8 @@ components:
       required: [surface, cdp_url, ws_url]
       properties:
         surface: { type: string }
-        cdp_url: { type: string }
-        ws_url: { type: string }
+        cdp_url: { type: string, description: Empty for Firefox. }
+        ws_url: { type: string, description: Empty for Firefox. }
+        bidi_url: { type: string, description: "Firefox's WebSocket, for a WebDriver BiDi client." }
+        marionette_port: { type: integer, description: "Firefox's port for geckodriver. Only for a client on the broker's machine." }
         cdp_addr: { type: string, description: Only for a client on the broker's machine. }
