@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +16,20 @@ import (
 )
 
 var onWayland = protocol.LeaseRequest{DesktopKind: protocol.Wayland, Screen: "640x480", Wait: true}
+
+func init() {
+	// displays listens at the sockets of :0 to :2 in a folder, and then behaves like sleep.
+	rig.Fixtures["displays"] = func(args []string) error {
+		for display := range 3 {
+			listener, err := net.Listen("unix", fmt.Sprint(args[0], "/X", display))
+			if err != nil {
+				return err
+			}
+			defer listener.Close()
+		}
+		return rig.Fixtures["sleep"](nil)
+	}
+}
 
 func newWaylandRig(t *testing.T, needs ...string) *rig.Rig {
 	t.Helper()
@@ -188,6 +203,40 @@ func TestRootGetsWaylandWithOrWithoutUserNamespaces(t *testing.T) {
 	result := r.Exits(0, "offstage", "run", "--wayland", "--scale", 2, "--", "sh", "-c", `echo "${DISPLAY-unset}$OFFSTAGE_DESKTOP_WARNING"`)
 	rig.Equal(t, "the display", result.Stdout, "unset\n")
 	rig.Match(t, result.Stderr, `warning: the desktop has no DISPLAY .* from :3 to :32`)
+}
+
+// withOwnDisplays runs a script that has its own X sockets, and returns its output. In the script, `displays FOLDER`
+// starts that fixture and sets $pid.
+func withOwnDisplays(t *testing.T, r *rig.Rig, script string) string {
+	t.Helper()
+	r.Must("mkdir", "-p", "-m", "1777", "/tmp/.X11-unix")
+	return r.Must("unshare", unshare(t, r, "--net", "--mount"), "sh", "-ec", `mount -t tmpfs -o mode=1777 tmpfs /tmp/.X11-unix
+		displays() { mkfifo ready; fixture displays "$1" >ready 2>&1 & read -r pid <ready; }
+		`+script)
+}
+
+// Starts that overlap rely on the first one to keep sway off :0 to :2. Here the first dies just before sway looks.
+func TestTheUsersDisplaysStayFreeWhenTheirGuardDies(t *testing.T) {
+	r := newWaylandRig(t)
+	script := r.Write("bin/sway", fmt.Sprintf(`#!/bin/sh
+		if [ -e %[1]s/guard ]; then
+			kill -9 $(cat %[1]s/guard); rm %[1]s/guard
+			while grep -q '@/tmp/.X11-unix/X[012]' /proc/net/unix; do sleep 0.01; done
+		fi
+		exec %s "$@"`, r.Dir, rig.Need(t, "sway")))
+	r.Setenv("PATH", filepath.Dir(script)+":"+r.Getenv("PATH"))
+	rig.Match(t, withOwnDisplays(t, r, `offstaged start --spares 0 >&2
+		displays @/tmp/.X11-unix; echo $pid >guard
+		offstage run --wayland -- sh -c 'echo $DISPLAY $(ls /tmp/.X11-unix)'`), `^:([3-9]|\d\d) X([3-9]|\d\d)$`)
+	rig.Equal(t, "whether the guard is still running", exists(r.Dir+"/guard"), false)
+}
+
+func TestWhatADeadSwayLeftOnTheUsersDisplaysIsRemoved(t *testing.T) {
+	r := newWaylandRig(t)
+	// The locks are still shared, and one of them may belong to a real X server.
+	rig.Equal(t, "the sockets that are left", withOwnDisplays(t, r, `displays /tmp/.X11-unix; kill -9 $pid; wait
+		for n in 0 1 2; do [ ! -e /tmp/.X$n-lock ] || rm /tmp/.X11-unix/X$n; done
+		offstaged start --spares 0 >&2; offstage ps >&2; ls /tmp/.X11-unix`), "")
 }
 
 func TestWhatCannotWorkOnWaylandIsRefused(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/offstage-dev/offstage/internal/testing/rig"
 	"github.com/offstage-dev/offstage/protocol"
@@ -119,9 +120,7 @@ func (s *soak) checkNothingIsLeft() {
 			return err
 		}))
 	}
-	displays, _ := filepath.Glob(filepath.Join(s.claims, "display :*"))
-	for _, claim := range displays {
-		_, number, _ := strings.Cut(claim, ":")
+	for _, number := range s.displays() {
 		// Another test may be using the display number by now, so count only the files of a dead server.
 		lock, socket := "/tmp/.X"+number+"-lock", "/tmp/.X11-unix/X"+number
 		rig.Await(s.t, lock+" and "+socket+" to go", func() bool {
@@ -132,7 +131,25 @@ func (s *soak) checkNothingIsLeft() {
 			return err != nil
 		})
 	}
-	if len(displays) == 0 {
+}
+
+var began = time.Now()
+
+// displays lists the X displays that runs were given, and those that a sway may have taken without a run seeing it.
+func (s *soak) displays() (numbers []string) {
+	claims, _ := filepath.Glob(filepath.Join(s.claims, "display :*"))
+	if len(claims) == 0 {
 		s.t.Error("no run had a display")
 	}
+	for _, claim := range claims {
+		_, number, _ := strings.Cut(claim, ":")
+		numbers = append(numbers, number)
+	}
+	const lastOfSway = 32
+	for n := range lastOfSway + 1 {
+		if socket, err := os.Lstat("/tmp/.X11-unix/X" + strconv.Itoa(n)); err == nil && socket.ModTime().After(began) {
+			numbers = append(numbers, strconv.Itoa(n))
+		}
+	}
+	return numbers
 }

@@ -142,7 +142,7 @@ func (c *compositor) launch(parts *session.Parts, program string, request Reques
 	if x.installed && xDisplay == "" {
 		c.env[session.Warning] = noDisplay
 	}
-	return nil
+	return checkDisplay(xDisplay)
 }
 
 // environ returns sway's environment. It has none of the variables with which the user has set up their own compositor.

@@ -100,6 +100,15 @@ func othersDisplays() (displays []int) {
 	return displays
 }
 
+// checkDisplay returns an error if sway has taken a display that is left for the user's own servers. The start that
+// guarded the display has then died, so another try will guard it itself.
+func checkDisplay(name string) error {
+	if display, err := strconv.Atoi(strings.TrimPrefix(name, ":")); err == nil && display < firstDisplay {
+		return fmt.Errorf("sway took the display %s, which is left for your own X servers", name)
+	}
+	return nil
+}
+
 // started releases what only the start needed.
 func (x *xwayland) started() {
 	_ = x.script.Close()
@@ -134,9 +143,10 @@ func running(pid int) bool {
 	return live
 }
 
-// SweepDisplays removes the X sockets and locks that this user's sways left when they were killed.
+// SweepDisplays removes the X sockets and locks that this user's sways left when they were killed. It includes the
+// displays below firstDisplay, because a sway takes one of those if the process that guards it dies.
 func SweepDisplays() {
-	for display := firstDisplay; display <= lastDisplay; display++ {
+	for display := range lastDisplay + 1 {
 		if !seemsAbandoned(display) {
 			continue
 		}
