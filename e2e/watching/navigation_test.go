@@ -8,6 +8,7 @@ import (
 	_ "image/jpeg" // the viewer's frames
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"testing"
 
@@ -58,4 +59,32 @@ func TestFilmAndViewerThatBeginBetweenTwoPagesShowTheNewOne(t *testing.T) {
 		rig.Check(t, err)
 		seen = kind == websocket.MessageBinary && w.colourOf(string(picture)).near(teal)
 	}
+}
+
+func TestBackAndReloadBetweenTwoPagesActOnTheNewOne(t *testing.T) {
+	w := newWorld(t)
+	h := w.browser("agent", protocol.BrowserRequest{Headless: true}, filled(orange))
+	viewer := w.view(fmt.Sprint("lease-", h.Lease))
+	send := func(message string) { rig.Check(t, viewer.Write(w.Context(), websocket.MessageText, []byte(message))) }
+	// The viewer handles messages in order, so the error for this input shows that it has tried the message before.
+	press := func(button string) {
+		send(button)
+		send(`{"input": {"type": "text", "text": "` + strings.Repeat("x", 100_001) + `"}}`)
+		for ctx, handled := w.Context(), false; !handled; {
+			_, message, err := viewer.Read(ctx)
+			rig.Check(t, err)
+			handled = strings.HasPrefix(string(message), `{"inputError"`)
+		}
+	}
+	press(`{"control": true}`)
+
+	arrive := h.stopBetweenPages("<title>second</title>")
+	press(`{"method": "Page.reload"}`)
+	arrive()
+	h.await(`document.title + " " + performance.getEntriesByType("navigation")[0].type + " " + document.readyState`, "second reload complete")
+
+	arrive = h.stopBetweenPages("<title>third</title>")
+	press(`{"travel": -1}`)
+	arrive()
+	h.await(`document.title + " " + navigation.canGoForward`, "second true")
 }

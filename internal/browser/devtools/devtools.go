@@ -6,6 +6,9 @@ import "github.com/offstage-dev/offstage/internal/browser/devtools/channel"
 // ErrClosed means that the connection to the browser has closed.
 var ErrClosed = channel.ErrClosed
 
+// ErrBetweenPages means that a command had no effect, because its tab was committing a navigation.
+var ErrBetweenPages = channel.ErrBetweenPages
+
 // Conn is a connection to a browser. It is safe for concurrent use.
 type Conn struct{ *channel.Conn }
 

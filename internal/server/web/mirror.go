@@ -21,9 +21,9 @@ const (
 	callTimeout = 5 * time.Second
 )
 
-// inputs lists the CDP commands that a page in control may send to the tab that it is showing.
+// inputs lists the CDP commands that a page in control may send straight to the tab that it is showing.
 var inputs = []string{
-	"Input.dispatchMouseEvent", "Input.dispatchKeyEvent", "Input.insertText", "Page.handleJavaScriptDialog", "Page.navigate", "Page.reload",
+	"Input.dispatchMouseEvent", "Input.dispatchKeyEvent", "Input.insertText", "Page.handleJavaScriptDialog", "Page.navigate",
 }
 
 // pageMessage is a message from the page, which sets one of the fields, or Method and Params. Control changes without
@@ -155,6 +155,7 @@ func (m *mirror) poll(ctx context.Context) error {
 	}
 	m.arrange(ctx)
 	m.refresh(ctx)
+	m.repeatTrip(ctx)
 	m.findPicker(ctx)
 	return nil
 }
@@ -199,12 +200,13 @@ func (m *mirror) handleMessage(ctx context.Context, w pageMessage) error {
 	case m.shown == nil:
 	case w.Input != nil:
 		m.forward(ctx, *w.Input)
-	case w.Travel != 0:
+	case w.Travel != 0 || w.Method == "Page.reload":
 		m.control.dropSignIns(ctx, m.shown.ID, "")
 		m.travel(ctx, w.Travel)
 	case slices.Contains(inputs, w.Method):
-		if w.Method == "Page.navigate" || w.Method == "Page.reload" {
+		if w.Method == "Page.navigate" {
 			m.control.dropSignIns(ctx, m.shown.ID, "")
+			m.control.forgetTrip()
 		}
 		return m.browser.Post(ctx, m.shown.session, w.Method, w.Params)
 	}

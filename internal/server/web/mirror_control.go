@@ -30,6 +30,7 @@ type control struct {
 	tried   map[string]bool
 	chooser *chooser
 	picker  pickerState
+	trip    trip
 	// delivering counts the answers that are on their way into a tab.
 	delivering sync.WaitGroup
 }
@@ -88,6 +89,7 @@ func (m *mirror) handBack(ctx context.Context) {
 	m.control = nil
 	m.input.release()
 	c.release()
+	c.forgetTrip()
 	if p, sessions := c.picker.open, c.sessions(); p != nil { // the holder cannot see the picker, which would take its next key
 		c.delivering.Go(func() { _ = p.settle(ctx, c.conn, sessions, answer{}) })
 	}

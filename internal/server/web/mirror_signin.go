@@ -121,6 +121,6 @@ func isLocked(ctx context.Context, browser *devtools.Conn, session string) bool 
 func (m *mirror) askAgain(ctx context.Context) {
 	if c := m.control; c != nil && !c.asked[m.shown.ID] {
 		c.asked[m.shown.ID] = true
-		_ = m.browser.Post(ctx, m.shown.session, "Page.reload", nil)
+		m.travel(ctx, 0)
 	}
 }

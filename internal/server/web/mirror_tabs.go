@@ -157,35 +157,3 @@ func (m *mirror) bringForward(ctx context.Context, t *tab) {
 		_ = m.browser.Post(ctx, "", "Target.activateTarget", devtools.Params{"targetId": t.ID})
 	}
 }
-
-// history is a tab's reply to Page.getNavigationHistory. The browser gives it even if the tab is hung.
-type history struct {
-	CurrentIndex int
-	Entries      []struct{ ID int }
-}
-
-// entry returns the id of the entry that is some steps from the current one, or 0.
-func (h history) entry(steps int) int {
-	if i := h.CurrentIndex + steps; i >= 0 && i < len(h.Entries) {
-		return h.Entries[i].ID
-	}
-	return 0
-}
-
-// history fails at once for a tab that is between two pages, because waiting would hold up the whole viewer.
-func (m *mirror) history(ctx context.Context) (h history, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	command, err := m.browser.Send(ctx, m.shown.session, "Page.getNavigationHistory", nil)
-	if err == nil {
-		err = command.Wait(ctx, &h)
-	}
-	return h, err
-}
-
-func (m *mirror) travel(ctx context.Context, steps int) {
-	h, _ := m.history(ctx)
-	if id := h.entry(steps); id != 0 {
-		_ = m.browser.Post(ctx, m.shown.session, "Page.navigateToHistoryEntry", devtools.Params{"entryId": id})
-	}
-}
