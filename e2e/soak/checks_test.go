@@ -122,18 +122,23 @@ func (s *soak) checkNothingIsLeft() {
 	}
 	for _, number := range s.displays() {
 		// Another test may be using the display number by now, so count only the files of a dead server.
-		lock, socket := "/tmp/.X"+number+"-lock", "/tmp/.X11-unix/X"+number
-		rig.Await(s.t, lock+" and "+socket+" to go", func() bool {
+		lock, socket, keymap := "/tmp/.X"+number+"-lock", "/tmp/.X11-unix/X"+number, "/tmp/server-"+number+".xkm"
+		rig.Await(s.t, lock+", "+socket+" and "+keymap+" to go", func() bool {
 			if pid, err := strconv.Atoi(strings.Trim(s.Read(lock), " \n\x00")); err == nil {
 				return rig.Alive(pid)
 			}
-			_, err := os.Lstat(socket)
-			return err != nil
+			return !madeInSoak(socket) && !madeInSoak(keymap)
 		})
 	}
 }
 
 var began = time.Now()
+
+// madeInSoak reports whether a file exists, and is newer than the test.
+func madeInSoak(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.ModTime().After(began)
+}
 
 // displays lists the X displays that runs were given, and those that a sway may have taken without a run seeing it.
 func (s *soak) displays() (numbers []string) {
@@ -147,7 +152,7 @@ func (s *soak) displays() (numbers []string) {
 	}
 	const lastOfSway = 32
 	for n := range lastOfSway + 1 {
-		if socket, err := os.Lstat("/tmp/.X11-unix/X" + strconv.Itoa(n)); err == nil && socket.ModTime().After(began) {
+		if madeInSoak("/tmp/.X11-unix/X" + strconv.Itoa(n)) {
 			numbers = append(numbers, strconv.Itoa(n))
 		}
 	}

@@ -90,10 +90,13 @@ func giveToRoot(folder string) {
 }
 
 // othersDisplays lists the displays that sway must skip although they have no lock. One that has a socket is in use,
-// as the host's is in a container, and sway would replace that socket with its own.
+// as the host's is in a container, and sway would replace that socket with its own. Xwayland might not start on one
+// that has another user's keymap.
 func othersDisplays() (displays []int) {
 	for display := range lastDisplay + 1 {
-		if display < firstDisplay || !missing(socketFile(display)) && missing(lockFile(display)) {
+		var keymap syscall.Stat_t
+		othersKeymap := syscall.Lstat(xvfb.KeymapFile(display), &keymap) == nil && !runsOurSways(int(keymap.Uid))
+		if display < firstDisplay || othersKeymap || !missing(socketFile(display)) && missing(lockFile(display)) {
 			displays = append(displays, display)
 		}
 	}
@@ -125,10 +128,11 @@ func lockedBy(display int) (pid int) {
 
 func removeDisplay(display int) {
 	_ = os.Remove(socketFile(display))
+	_ = os.Remove(xvfb.KeymapFile(display))
 	_ = os.Remove(lockFile(display))
 }
 
-// releaseDisplay removes the X socket and lock of a sway that has died or is about to be killed.
+// releaseDisplay removes the X display's files of a sway that has died or is about to be killed.
 func releaseDisplay(sway int) {
 	for display := range lastDisplay + 1 {
 		if lockedBy(display) == sway {
@@ -143,7 +147,7 @@ func running(pid int) bool {
 	return live
 }
 
-// SweepDisplays removes the X sockets and locks that this user's sways left when they were killed. It includes the
+// SweepDisplays removes the X displays' files that this user's sways left when they were killed. It includes the
 // displays below firstDisplay, because a sway takes one of those if the process that guards it dies.
 func SweepDisplays() {
 	for display := range lastDisplay + 1 {
@@ -166,11 +170,13 @@ func SweepDisplays() {
 // seemsAbandoned reports whether a display's files could be those of a sway of ours that has died.
 //
 // The socket can be left without its lock. A sway that is starting removes a dead one's lock, and then skips that
-// display if the dead one's Xwayland still has its address.
+// display if the dead one's Xwayland still has its address. The keymap can be left alone too, because its compiler
+// may outlive the sway.
 func seemsAbandoned(display int) bool {
 	var file syscall.Stat_t
 	if syscall.Lstat(lockFile(display), &file) != nil {
-		return syscall.Lstat(socketFile(display), &file) == nil && runsOurSways(int(file.Uid))
+		found := syscall.Lstat(socketFile(display), &file) == nil || syscall.Lstat(xvfb.KeymapFile(display), &file) == nil
+		return found && runsOurSways(int(file.Uid))
 	}
 	pid := lockedBy(display)
 	return runsOurSways(int(file.Uid)) && pid > 0 && !running(pid)

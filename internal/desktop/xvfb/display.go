@@ -47,6 +47,13 @@ func (d *display) name() string   { return fmt.Sprint(":", d.number) }
 func (d *display) lock() string   { return fmt.Sprintf("/tmp/.X%d-lock", d.number) }
 func (d *display) socket() string { return fmt.Sprint("/tmp/.X11-unix/X", d.number) }
 
+// KeymapFile is where a display's server compiles its keymap whenever it starts or resets. A server that is ended just
+// then leaves the file, and no other user's server can start on that display until it has gone.
+func KeymapFile(number int) string { return fmt.Sprintf("/tmp/server-%d.xkm", number) }
+
+// rootsKeymapFile is used in place of KeymapFile by a server that may write there.
+func rootsKeymapFile(number int) string { return fmt.Sprintf("/var/lib/xkb/server-%d.xkm", number) }
+
 func (d *display) lockedBy() int {
 	text, _ := os.ReadFile(d.lock())
 	pid, _ := strconv.Atoi(strings.TrimSpace(string(text)))
@@ -62,7 +69,7 @@ func (d *display) vacant() bool {
 			return false
 		}
 	}
-	for _, path := range []string{d.lock(), d.socket()} {
+	for _, path := range []string{d.lock(), d.socket(), KeymapFile(d.number)} {
 		info, err := os.Lstat(path)
 		if !errors.Is(err, fs.ErrNotExist) && (err != nil || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid()) {
 			return false
@@ -77,8 +84,13 @@ func (d *display) release(server *proc.Child) {
 	if server != nil && d.lockedBy() == server.PID {
 		_ = os.Remove(d.socket())
 		_ = os.Remove(d.lock())
-	} else if d.ownsSocket && d.vacant() {
-		_ = os.Remove(d.socket())
+	}
+	if d.vacant() {
+		_ = os.Remove(KeymapFile(d.number))
+		_ = os.Remove(rootsKeymapFile(d.number))
+		if d.ownsSocket {
+			_ = os.Remove(d.socket())
+		}
 	}
 	_ = d.claim.Close()
 }
