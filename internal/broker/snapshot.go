@@ -2,11 +2,15 @@ package broker
 
 import (
 	"context"
+	"runtime"
 	"sync"
 
 	"github.com/offstage-dev/offstage/internal/util/text"
 	"github.com/offstage-dev/offstage/protocol"
 )
+
+// largeStatus is the size of a reply from which a status is followed by a garbage collection.
+const largeStatus = 4 << 20
 
 // snapshots builds one status at a time, because the status of a long queue takes megabytes. All of a user's callers that
 // arrive while one is being built share the next, so no caller gets a status that is older than its request.
@@ -55,7 +59,6 @@ func (a *Access) snapshot(ctx context.Context) *snapshot {
 }
 
 func (a *Access) takeSnapshot(s *snapshot) {
-	defer close(s.done)
 	a.b.snapshots.taking.Lock()
 	defer a.b.snapshots.taking.Unlock()
 	a.b.snapshots.mu.Lock()
@@ -66,5 +69,11 @@ func (a *Access) takeSnapshot(s *snapshot) {
 			OK bool `json:"ok"`
 			protocol.Status
 		}{true, s.status})
+	}
+	close(s.done)
+	// Building a status leaves several times its size in garbage. The runtime would let that double the heap, which a
+	// long queue has already made large.
+	if len(s.reply) >= largeStatus {
+		runtime.GC()
 	}
 }
