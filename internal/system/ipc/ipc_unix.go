@@ -22,22 +22,48 @@ func lockPath(path, _ string) string { return path + ".lock" }
 // Files returns the files that Claim makes for the pipe at path, which anybody with access can delete.
 func Files(path string) []string { return []string{path, lockPath(path, "")} }
 
-// Link makes path a symbolic link to the socket at target, replacing any stale socket or link.
+// Link makes path a symbolic link to the socket at target, replacing any stale socket or link. It does nothing if the
+// two already name one file.
 func Link(path, target string) error {
-	if err := errors.Join(removeStale(path), os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	return os.Symlink(target, path)
+	// A broker may at any moment replace this folder with a link to its own. Working in the open folder keeps us from
+	// then replacing its socket with a link to itself.
+	dir, err := os.OpenRoot(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	name := filepath.Base(path)
+	ours, _ := dir.Stat(".")
+	if theirs, err := os.Stat(filepath.Dir(target)); err != nil || os.SameFile(ours, theirs) && name == filepath.Base(target) {
+		return err
+	}
+	if info, err := dir.Lstat(name); err == nil {
+		if err := checkReplaceable(path, info); err != nil {
+			return err
+		}
+		_ = dir.Remove(name) // if it stays, Symlink fails
+	}
+	return dir.Symlink(target, name)
 }
 
 func removeStale(path string) error {
 	info, err := os.Lstat(path)
 	if err != nil {
 		return nil //nolint:nilerr // there is nothing to remove
-	} else if kind := info.Mode().Type(); kind != fs.ModeSocket && kind != fs.ModeSymlink {
-		return fmt.Errorf("%s exists and is not a socket; move it, or choose another --pipe", path)
+	} else if err := checkReplaceable(path, info); err != nil {
+		return err
 	}
 	return os.Remove(path)
+}
+
+func checkReplaceable(path string, info fs.FileInfo) error {
+	if kind := info.Mode().Type(); kind != fs.ModeSocket && kind != fs.ModeSymlink {
+		return fmt.Errorf("%s exists and is not a socket; move it, or choose another --pipe", path)
+	}
+	return nil
 }
 
 func absent(err error) bool {
