@@ -67,14 +67,8 @@ func (b *Browser) accept(request StartRequest) (temp string, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.request = request
-	if temp, err = os.MkdirTemp(tempRoot(), "offstage-"); err != nil {
-		return "", err
-	}
-	if err := scratch(request.Scratch).record(traces{Temp: temp}); err != nil {
-		return "", errors.Join(err, os.Remove(temp))
-	}
-	b.temp = temp
-	return temp, nil
+	b.temp, err = scratch(request.Scratch).createTemp()
+	return b.temp, err
 }
 
 // startRelays replaces each proxy that needs credentials with a relay, which runs for as long as the shim does.

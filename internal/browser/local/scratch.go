@@ -2,11 +2,13 @@ package local
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/offstage-dev/offstage/internal/system/proc"
@@ -27,9 +29,26 @@ func (s scratch) data() string { return filepath.Join(string(s), "data") }
 
 func (s scratch) tracesFile() string { return filepath.Join(string(s), "traces.json") }
 
+// record replaces the traces in one step, so that a process that is killed meanwhile does not lose the earlier ones.
 func (s scratch) record(t traces) error {
 	text, _ := json.Marshal(t)
-	return os.WriteFile(s.tracesFile(), text, 0o600)
+	if err := os.WriteFile(s.tracesFile()+".new", text, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(s.tracesFile()+".new", s.tracesFile())
+}
+
+// createTemp creates a browser's folder for temporary files. It records the name first, so that the folder is found
+// again even if this process is killed.
+func (s scratch) createTemp() (string, error) {
+	temp := filepath.Join(tempRoot(), "offstage-"+strings.ToLower(rand.Text()[:10]))
+	if err := s.record(traces{Temp: temp}); err != nil {
+		return "", err
+	}
+	if err := os.Mkdir(temp, 0o700); err != nil {
+		return "", errors.Join(err, os.Remove(s.tracesFile())) // a folder of that name is not ours to delete
+	}
+	return temp, nil
 }
 
 func (s scratch) traces() (t traces) {
