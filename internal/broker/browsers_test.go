@@ -157,28 +157,6 @@ func TestAReleaseGivesUpOnCookiesThatAreNeverSaved(t *testing.T) {
 	})
 }
 
-func TestAnIdleBrowserHasTwoChancesToAnswer(t *testing.T) {
-	run(t, func(t *testing.T, w *world) {
-		first := w.take(withBrowser("ada"))
-		w.release(first)
-		time.Sleep(time.Minute)
-
-		resume := w.block("driver.Check")
-		time.AfterFunc(6*time.Second, resume) // during the second attempt
-		second := w.take(withBrowser("ada"))
-		rig.Equal(t, "the browser that was briefly slow", second.Browser.Surface, first.Browser.Surface)
-		rig.Equal(t, "the checks", w.count("driver.Check"), 2)
-		w.release(second)
-		time.Sleep(time.Minute)
-
-		w.block("driver.Check")
-		if w.take(withBrowser("ada")).Browser.Surface == first.Browser.Surface {
-			t.Fatal("a browser that never answered was lent")
-		}
-		rig.Equal(t, "the running browsers", w.running(), 1)
-	})
-}
-
 func TestARetainedBrowserIsLentEvenIfItCannotBeRecovered(t *testing.T) {
 	run(t, func(t *testing.T, w *world) {
 		request := withBrowser("ada")

@@ -6,11 +6,15 @@ import (
 
 	"github.com/offstage-dev/offstage/internal/browser"
 	"github.com/offstage-dev/offstage/internal/lease"
+	"github.com/offstage-dev/offstage/internal/shim/control"
 )
 
 const (
-	// maintenanceTimeout is how long a browser has for one attempt at a check or a tidy.
-	maintenanceTimeout = 5 * time.Second
+	// maintenanceTimeout is how long a browser has for a check or a tidy. A tidy starts processes and may open a window,
+	// which takes many seconds on a busy machine, and starting another browser there would take longer still.
+	maintenanceTimeout = 30 * time.Second
+	// blindCheckTimeout replaces it for a check if the allocator cannot tell a frozen browser from a slow one.
+	blindCheckTimeout = 10 * time.Second
 	// saveTimeout is the longest that a release waits for a browser to save its cookies.
 	saveTimeout = 4 * time.Second
 	// recoverTimeout limits the work on a retained browser before it is lent. It allows for all of the driver's
@@ -22,8 +26,12 @@ const (
 // lease ends, so checkSurface also resets it for the next holder.
 func (b *Broker) checkSurface(e lease.CheckSurface) {
 	s := toSurface(e.Surface)
-	b.maintain(e.Surface, func() error {
-		err := b.tryTwice(func(ctx context.Context) error { return b.opts.Driver(s.Spec).Check(ctx, s) })
+	timeout := maintenanceTimeout
+	if _, checks := b.allocator.(browser.Checker); !checks {
+		timeout = blindCheckTimeout
+	}
+	b.maintain(s, "failed its check", func() error {
+		err := b.tryTwice(s, timeout, func(ctx context.Context) error { return b.opts.Driver(s.Spec).Check(ctx, s) })
 		if err == nil && e.Surface.Retained {
 			b.recoverRetained(s)
 		}
@@ -34,8 +42,8 @@ func (b *Broker) checkSurface(e lease.CheckSurface) {
 // tidySurface clears away what a holder left in a browser.
 func (b *Broker) tidySurface(e lease.TidySurface) {
 	s := toSurface(e.Surface)
-	b.maintain(e.Surface, func() error {
-		return b.tryTwice(func(ctx context.Context) error { return b.opts.Driver(s.Spec).Reset(ctx, s, b.resetOptions(s)) })
+	b.maintain(s, "could not be reset for its next holder", func() error {
+		return b.tryTwice(s, maintenanceTimeout, func(ctx context.Context) error { return b.opts.Driver(s.Spec).Reset(ctx, s, b.resetOptions(s)) })
 	})
 }
 
@@ -74,19 +82,31 @@ func (b *Broker) saveCookies(r lease.SurfaceRecord) <-chan struct{} {
 	return ctx.Done()
 }
 
-// maintain runs a check or a tidy outside the loop, and reports its result to the machine.
-func (b *Broker) maintain(r lease.SurfaceRecord, task func() error) {
-	b.afterTasks(r.ID, func() lease.Event {
+// maintain runs a check or a tidy outside the loop, and reports its result to the machine. If the task fails, the log
+// describes that with the words in failure.
+func (b *Broker) maintain(s browser.Surface, failure string, task func() error) {
+	id := lease.SurfaceID(s.ID)
+	b.afterTasks(id, func() lease.Event {
 		if b.journal.awaitOwnership(b.ctx) != nil {
 			return nil
 		}
-		if checker, ok := b.allocator.(browser.Checker); ok {
-			if err := checker.Frozen(string(r.ID)); err != nil {
-				return lease.SurfaceMaintained{Surface: r.ID, Err: err}
-			}
+		err := b.frozen(s.ID)
+		if err == nil {
+			err = task()
 		}
-		return lease.SurfaceMaintained{Surface: r.ID, Err: task()}
+		if err != nil && b.ctx.Err() == nil {
+			b.log.Printf("browser %s %s: %v", s.ID, failure, err)
+		}
+		return lease.SurfaceMaintained{Surface: id, Err: err}
 	})
+}
+
+// frozen returns an error if the allocator can see that a browser, its shim or its desktop is frozen.
+func (b *Broker) frozen(surface string) error {
+	if checker, ok := b.allocator.(browser.Checker); ok {
+		return checker.Frozen(surface)
+	}
+	return nil
 }
 
 // afterTasks runs work in the background once the earlier work on the same browser has finished, so that neither
@@ -109,15 +129,16 @@ func (b *Broker) afterTasks(id lease.SurfaceID, work func() lease.Event) {
 	})
 }
 
-// tryTwice runs a task, and retries it once if it fails, so that a browser is not stopped for being briefly
-// slow.
-func (b *Broker) tryTwice(task func(context.Context) error) (err error) {
-	for range 2 {
-		ctx, cancel := context.WithTimeout(b.ctx, maintenanceTimeout)
-		err = task(ctx)
-		if cancel(); err == nil {
-			break
+// tryTwice runs a task, and retries it once if it fails with time to spare. It does not interrupt a slow attempt, because
+// that would discard the work done so far, but it gives up early if the browser freezes.
+func (b *Broker) tryTwice(s browser.Surface, timeout time.Duration, task func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(b.ctx, timeout)
+	defer cancel()
+	_, err := control.UnlessFrozen(ctx, func() error { return b.frozen(s.ID) }, func(ctx context.Context) (_ control.None, err error) {
+		if err = task(ctx); err != nil && ctx.Err() == nil {
+			err = task(ctx)
 		}
-	}
+		return control.None{}, err
+	})
 	return err
 }

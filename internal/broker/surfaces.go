@@ -101,14 +101,8 @@ func (b *Broker) startSurface(e lease.StartSurface) {
 // launch starts a browser. It gives up early if the browser, its shim or its desktop is frozen.
 func (b *Broker) launch(ctx context.Context, s browser.Surface) (browser.Handle, error) {
 	began, started := time.Now(), false
-	checker, checks := b.allocator.(browser.Checker)
-	frozen := func() error {
-		if !checks {
-			return nil
-		}
-		return checker.Frozen(s.ID)
-	}
-	handle, err := control.UnlessFrozen(ctx, frozen, func(ctx context.Context) (browser.Handle, error) {
+	_, checks := b.allocator.(browser.Checker)
+	handle, err := control.UnlessFrozen(ctx, func() error { return b.frozen(s.ID) }, func(ctx context.Context) (browser.Handle, error) {
 		handle, err := b.allocator.Start(ctx, s)
 		if started = err == nil; !started {
 			return handle, err

@@ -1,6 +1,7 @@
 package devtools
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -40,13 +41,10 @@ func (c *Conn) Reset(ctx context.Context, layout Layout, clipboard bool) error {
 		}
 		c.restoreWindow(ctx, fresh, layout)
 	}
-	if err := c.keepOnly(ctx, fresh); err != nil {
+	if err := c.keepOnly(ctx, fresh); err != nil || !clipboard {
 		return err
 	}
-	if clipboard {
-		c.emptyClipboard(ctx, fresh)
-	}
-	return nil
+	return c.emptyClipboard(ctx, fresh)
 }
 
 // ResetKeepingTabs is like Reset, but leaves tabs and contexts open. It is for a retained browser, whose login may be
@@ -65,8 +63,7 @@ func (c *Conn) ResetKeepingTabs(ctx context.Context, layout Layout, clipboard bo
 		if err != nil {
 			return err
 		}
-		c.emptyClipboard(ctx, scratch)
-		if err := c.closeTabs(ctx, func(t Tab) bool { return t.ID == scratch }); err != nil {
+		if err := cmp.Or(c.emptyClipboard(ctx, scratch), c.closeTabs(ctx, func(t Tab) bool { return t.ID == scratch })); err != nil {
 			return err
 		}
 	}
@@ -99,35 +96,6 @@ func (c *Conn) closeTabs(ctx context.Context, match func(Tab) bool) error {
 				asked[tab.ID] = true
 				_ = c.Call(ctx, "Target.closeTarget", Params{"targetId": tab.ID}, nil)
 			}
-		}
-	}
-}
-
-// copyNothing replaces the clipboard's content with nothing. The newer navigator.clipboard does not exist on about:blank.
-const copyNothing = `{
-	const replace = event => { event.clipboardData.setData("text/plain", ""); event.preventDefault(); };
-	addEventListener("copy", replace);
-	const copied = document.execCommand("copy");
-	removeEventListener("copy", replace);
-	copied;
-}`
-
-// emptyClipboard overwrites the clipboard from a blank tab. It ignores errors, because they do not justify stopping the
-// browser.
-func (c *Conn) emptyClipboard(ctx context.Context, tab string) {
-	ctx, cancel := context.WithTimeout(ctx, busyTimeout)
-	defer cancel()
-	session, err := c.Attach(ctx, tab)
-	if err != nil {
-		return
-	}
-	defer c.Detach(ctx, session)
-	_ = c.CallIn(ctx, session, "Emulation.setFocusEmulationEnabled", Params{"enabled": true}, nil) // a background tab may not copy
-	// A tab that has only just opened refuses to copy.
-	for ; ; time.Sleep(pollInterval) {
-		var reply struct{ Result struct{ Value bool } }
-		if c.CallIn(ctx, session, "Runtime.evaluate", Params{"expression": copyNothing, "userGesture": true}, &reply) != nil || reply.Result.Value {
-			return
 		}
 	}
 }
