@@ -30,7 +30,7 @@ func (b *Broker) checkSurface(e lease.CheckSurface) {
 	if _, checks := b.allocator.(browser.Checker); !checks {
 		timeout = blindCheckTimeout
 	}
-	b.maintain(s, "failed its check", func() error {
+	b.maintain(e.Surface.ID, func() error {
 		err := b.tryTwice(s, timeout, func(ctx context.Context) error { return b.opts.Driver(s.Spec).Check(ctx, s) })
 		if err == nil && e.Surface.Retained {
 			b.recoverRetained(s)
@@ -42,7 +42,7 @@ func (b *Broker) checkSurface(e lease.CheckSurface) {
 // tidySurface clears away what a holder left in a browser.
 func (b *Broker) tidySurface(e lease.TidySurface) {
 	s := toSurface(e.Surface)
-	b.maintain(s, "could not be reset for its next holder", func() error {
+	b.maintain(e.Surface.ID, func() error {
 		return b.tryTwice(s, maintenanceTimeout, func(ctx context.Context) error { return b.opts.Driver(s.Spec).Reset(ctx, s, b.resetOptions(s)) })
 	})
 }
@@ -82,20 +82,15 @@ func (b *Broker) saveCookies(r lease.SurfaceRecord) <-chan struct{} {
 	return ctx.Done()
 }
 
-// maintain runs a check or a tidy outside the loop, and reports its result to the machine. If the task fails, the log
-// describes that with the words in failure.
-func (b *Broker) maintain(s browser.Surface, failure string, task func() error) {
-	id := lease.SurfaceID(s.ID)
+// maintain runs a check or a tidy outside the loop, and reports its result to the machine.
+func (b *Broker) maintain(id lease.SurfaceID, task func() error) {
 	b.afterTasks(id, func() lease.Event {
 		if b.journal.awaitOwnership(b.ctx) != nil {
 			return nil
 		}
-		err := b.frozen(s.ID)
+		err := b.frozen(string(id))
 		if err == nil {
 			err = task()
-		}
-		if err != nil && b.ctx.Err() == nil {
-			b.log.Printf("browser %s %s: %v", s.ID, failure, err)
 		}
 		return lease.SurfaceMaintained{Surface: id, Err: err}
 	})

@@ -172,6 +172,7 @@ func (m *Machine) evict(s *surface, retry bool, reason string, cause error) {
 	case l.live():
 		m.revoke(l, reason, wording.BrowserFailed(cause))
 	case retry && !l.request.retried:
+		m.problem(s.words().Failed(cause)) // the request gets another browser, so no reply will give the cause
 		l.request.retried = true
 		m.requeue(l.request)
 	default:
