@@ -122,8 +122,12 @@ def hover(driver):
 
 def mouse(driver):
     button = find(driver, "twice")
-    ActionChains(driver).double_click(button).perform()
-    wait(driver, lambda _: button.text != "click")
+
+    def double_click(_):
+        ActionChains(driver).double_click(button).perform()
+        return button.text != "click"
+
+    wait(driver, double_click)  # the driver sends two single clicks if the page is slow to take the first
     seen = [button.text]
     ActionChains(driver).context_click(button).perform()
     wait(driver, lambda _: button.text != seen[0])
