@@ -131,6 +131,20 @@ func TestAWaylandDesktopOutlivesItsBrokerAndIsReplacedWhenItDies(t *testing.T) {
 	}
 }
 
+// A sway that is starting can lose a SIGTERM. Here it never gets one, so that the test needs no timing.
+func TestASwayThatMissesSIGTERMStillEndsWithItsShim(t *testing.T) {
+	r := newWaylandRig(t)
+	dir := publicFolder(t, r)
+	r.Write(dir+"/bin/sway", fmt.Sprintf("#!/bin/sh\nexec env --block-signal=TERM %s \"$@\"", rig.Need(t, "sway")))
+	r.Must("chmod", "-R", "a+rX", dir)
+	r.Setenv("PATH", dir+"/bin:"+r.Getenv("PATH"))
+	r.Broker("--spares", 0)
+	grant, _ := r.Lease(onWayland)
+	sway := swayOf(t, r, grant.Env["WAYLAND_DISPLAY"])
+	rig.Kill(number(t, statusOf(sway, "PPid")))
+	rig.AwaitGone(t, sway)
+}
+
 // publicFolder returns a folder that the user nobody owns and can reach. It has copies of offstage's programs.
 func publicFolder(t *testing.T, r *rig.Rig) string {
 	t.Helper()

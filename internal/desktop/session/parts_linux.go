@@ -27,10 +27,11 @@ type part struct {
 	frozen  atomic.Bool
 }
 
-// Start starts a part, as Tree.StartLogged does.
+// Start starts a part, as Tree.StartLogged does. The part is killed if the shim is. SIGTERM would not do, because sway
+// loses one that comes before its main loop has begun.
 func (ps *Parts) Start(name string, c proc.Command, more ...*os.File) (*proc.Child, *proc.Output, error) {
 	p := &part{name: name}
-	c.Tethered, c.Paused = true, p.frozen.Store
+	c.Tethered, c.Disposable, c.Paused = true, true, p.frozen.Store
 	process, output, err := ps.Tree.StartLogged(c, more...)
 	if err == nil {
 		p.process, ps.started = process, append(ps.started, p)

@@ -25,6 +25,8 @@ type Command struct {
 	OwnGroup bool
 	// Tethered asks for the child to be ended if the caller is killed.
 	Tethered bool
+	// Disposable is used only on Linux. It has a tethered child killed, rather than asked to exit.
+	Disposable bool
 	// User is used only on Linux, and only by root. If it is not 0, the child has that user and group id. With
 	// Namespace it has them only in a new user namespace, outside of which it is still the caller's user.
 	User      int

@@ -29,6 +29,9 @@ func attributes(c Command, files []uintptr) *syscall.ProcAttr {
 	if c.Tethered {
 		// The signal is sent when the forking thread exits. In Go, only a locked thread exits before the process does.
 		sys.Pdeathsig = syscall.SIGTERM
+		if c.Disposable {
+			sys.Pdeathsig = syscall.SIGKILL
+		}
 	}
 	if c.Namespace {
 		sys.Cloneflags = syscall.CLONE_NEWUSER
