@@ -4,7 +4,9 @@ package home
 import (
 	"cmp"
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 )
@@ -84,7 +86,18 @@ func (p Paths) Substitute() bool { return p.user.substitute }
 func MetadataDir(leaseDir string) string { return leaseDir + ".annex" }
 
 // Make creates the folders that a broker needs, accessible only to this user.
-func (p Paths) Make() error {
+func (p Paths) Make() (err error) {
+	// A broker that is restoring its files may meanwhile remove our runtime folder, and then put a link in its place.
+	// Each of those two steps can spoil one attempt.
+	for range 3 {
+		if err = p.makeOnce(); !errors.Is(err, fs.ErrExist) && !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	return err
+}
+
+func (p Paths) makeOnce() error {
 	if err := checkOwner(p.user); err != nil {
 		return err
 	}

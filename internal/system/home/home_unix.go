@@ -91,14 +91,16 @@ func spareRuntime(state string) string { return filepath.Join(state, "runtime") 
 
 func owned(dir string) bool {
 	info, err := os.Stat(dir)
-	return err == nil && info.IsDir() && info.Mode()&os.ModeSticky == 0 && ownedByUser(info)
+	return err == nil && info.IsDir() && unshared(info)
 }
+
+func unshared(info os.FileInfo) bool { return info.Mode()&os.ModeSticky == 0 && ownedByUser(info) }
 
 func makePrivate(_ folders, dir string) error { return os.MkdirAll(dir, 0o700) }
 
 // checkOwner refuses a runtime folder that exists and is not the user's own.
 func checkOwner(user folders) error {
-	if info, err := os.Stat(user.runtime); err == nil && info.IsDir() && !owned(user.runtime) {
+	if info, err := os.Stat(user.runtime); err == nil && info.IsDir() && !unshared(info) {
 		return fmt.Errorf("%s is shared with other users or belongs to one; set OFFSTAGE_HOME to a folder of your own", user.runtime)
 	}
 	return nil

@@ -3,6 +3,7 @@
 package home
 
 import (
+	"errors"
 	"os"
 	"testing"
 )
@@ -72,5 +73,36 @@ func TestASharedFolderIsRefusedAndLeftAsItIs(t *testing.T) {
 	}
 	if info, err := os.Stat(dir); err != nil || info.Mode().Perm() != 0o777 {
 		t.Errorf("got %v, %v", info.Mode(), err)
+	}
+}
+
+// The command found no runtime folder, so it makes one at the path where the broker is restoring its link.
+func TestACommandMakesItsFoldersWhileTheBrokerRestoresThem(t *testing.T) {
+	ownUser(t)
+	login := t.TempDir()
+	broker := startIn(t, login, "")
+	if err := errors.Join(os.RemoveAll(login), os.RemoveAll(broker.State)); err != nil {
+		t.Fatal(err)
+	}
+	command := mustLocate(t, "")
+	for range 500 {
+		_ = os.Remove(command.Runtime)
+		restored := make(chan struct{})
+		go func() {
+			defer close(restored)
+			_, _ = broker.Remake()
+		}()
+		var err error
+		for done := false; !done && err == nil; {
+			select {
+			case <-restored:
+				done = true
+			default:
+				err = command.Make()
+			}
+		}
+		if <-restored; err != nil {
+			t.Fatal(err)
+		}
 	}
 }
