@@ -109,8 +109,25 @@ func (s *soak) checkNothingWasShared() {
 // folders.
 var lasting = regexp.MustCompile(`^(config\.toml|state\.db|backup\.jsonl|token|http\S*|\w+\.log(\.1)?|logs/\d+\.log|profiles/.*|offstage\.sock\.lock)$`)
 
+var setAside = regexp.MustCompile(`the database was damaged \((.*)\), so the broker set it aside .* delete (.*)`)
+
+// removeHalfBuiltDatabases removes each database that was set aside because a broker was killed while it rebuilt a
+// deleted one. It reports any other damage.
+func (s *soak) removeHalfBuiltDatabases() {
+	for _, said := range setAside.FindAllStringSubmatch(s.Read(filepath.Join(s.Home, "offstage.log.1"))+s.Log(), -1) {
+		reason, file := said[1], said[2]
+		if s.tally["deletions: the database"] == 0 || reason != "it is empty" && reason != "it has lost its latest changes" {
+			s.t.Errorf("the database was damaged: %s", reason)
+		}
+		for _, suffix := range []string{"", "-wal", "-shm"} {
+			_ = os.Remove(file + suffix)
+		}
+	}
+}
+
 func (s *soak) checkNothingIsLeft() {
 	rig.Await(s.t, "every process to end", func() bool { return len(s.Processes()) == 0 })
+	s.removeHalfBuiltDatabases()
 	for _, root := range []string{s.Home, s.Getenv("TMPDIR")} {
 		rig.Check(s.t, fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
 			top := path == "." || root == s.Home && entry.IsDir() && !strings.Contains(path, "/")
